@@ -19,8 +19,8 @@ from PIL import Image
 from processes import scratch_folder, seconds_of
 
 import cnngen
-from cnngen.runtime.dataset import DataOptions
-from cnngen.runtime.readers import voc
+from cnngen.runtime.data.manifest import DataOptions
+from cnngen.runtime.data.readers import voc
 
 PEER = """
 import json, sys

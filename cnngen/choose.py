@@ -14,9 +14,10 @@ from .presets import all_presets, find_preset
 from .rules.decisions import Decider, Decision, Rule
 from .rules.training import has_single_score
 from .spec.load import load_spec
+from .spec.model_table import Pattern
 from .spec.names import check_class_name
 from .spec.problems import Fault, Place, Problem, shown, suggest
-from .spec.schema import Pattern, Spec
+from .spec.schema import Spec
 
 PRESET: Place = ("preset",)  # stands before the place of anything in a preset's file
 SOURCES = ("preset", "layers", "pattern")

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from .output.write import OutputError
-from .runtime.errors import InputError, print_any_name
+from .runtime.common.errors import InputError, print_any_name
 from .spec.problems import SpecError
 
 BAD_INPUT = 2

@@ -51,9 +51,9 @@ def read_listing(
     # These load NumPy, which a spec that pins everything never waits for.
     import tomlkit
 
-    from .runtime.dataset import DataOptions
-    from .runtime.errors import InputError
-    from .runtime.split import training_size
+    from .runtime.common.errors import InputError
+    from .runtime.data.manifest import DataOptions
+    from .runtime.data.split import training_size
     from .survey.detect import detect_format, reader_for
 
     top: dict[str, Any] = {}
@@ -63,12 +63,12 @@ def read_listing(
         if spec.data.format is None:
             data["format"] = detect_format(root, spec.task)
         if lists_files:
-            dataset = reader_for(spec.data.format or data["format"])(root, options)
+            manifest = reader_for(spec.data.format or data["format"])(root, options)
             if spec.labels is None:
-                values = dataset.mask_values
-                top[labels_key] = dict(zip(dataset.classes, values, strict=True)) if values else dataset.classes
+                values = manifest.mask_values
+                top[labels_key] = dict(zip(manifest.classes, values, strict=True)) if values else manifest.classes
             if spec.data.size is None:
-                data["size"] = training_size(dataset, options)
+                data["size"] = training_size(manifest, options)
     except (InputError, OSError) as error:
         problems.append(Problem(("data", "path"), "the data cannot be read", str(error).replace("\n", "\n  ")))
         return spec, ""

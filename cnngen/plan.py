@@ -9,7 +9,8 @@ from .choose import PRESET, choose
 from .network.build import Architecture, build_network
 from .network.network import Network
 from .pinning import fill_from_data
-from .rules.augmentation import decide_augmentation, decide_data
+from .rules.augmentation import decide_augmentation
+from .rules.data import decide_data
 from .rules.decisions import Decision
 from .rules.fast import fast_recipe
 from .rules.layers import decide_network

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from .runtime.errors import InputError
+from .runtime.common.errors import InputError
 
 SIDE = 64
 IMAGE_COUNT = 360

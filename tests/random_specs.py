@@ -21,7 +21,7 @@ class SpecMaker:
     def pick(self, *choices):
         return self.rng.choice(choices)
 
-    def some(self, **options):
+    def first_few(self, **options):
         """Each option with a chance of one in three."""
         return {key: value for key, value in options.items() if self.rng.random() < 1 / 3}
 
@@ -34,10 +34,10 @@ class SpecMaker:
         layers += [self.block_use(False) for _ in range(self.pick(0, 2, 3) if self.blocks else 0)]
         layers += self.pick(*[[]] * 5, [{"conv": "size", "repeat": "depths[1]", "when": "input_size > 12"}])
         task = self.pick(*["classification"] * 5, "multilabel", "regression", "segmentation", "detection")
-        model = self.some(activation=self.pick(*ACTIVATIONS), norm=self.pick("none", "layer"), bias=True)
+        model = self.first_few(activation=self.pick(*ACTIVATIONS), norm=self.pick("none", "layer"), bias=True)
         model |= self.pick({}, {}, {}, {"width": self.pick(0.5, 2.0)}, {"drop_path": 0.2}, {"init": "kaiming"})
         if task not in ("segmentation", "detection"):
-            model |= self.some(head=self.pick("flatten", "global_avg_pool"))
+            model |= self.first_few(head=self.pick("flatten", "global_avg_pool"))
             layers += [self.fc() for _ in range(self.pick(0, 0, 1, 2))]
             if self.rng.random() < 0.1:
                 layers += [{"fc": 6, "name": "vector"}, self.fc(), {self.pick("add", "concat"): "vector"}]
@@ -55,7 +55,9 @@ class SpecMaker:
         }
 
     def fc(self):
-        options = self.some(dropout=0.2, norm=self.pick("batch", "layer"), activation=self.pick(*ACTIVATIONS), repeat=2)
+        options = self.first_few(
+            dropout=0.2, norm=self.pick("batch", "layer"), activation=self.pick(*ACTIVATIONS), repeat=2
+        )
         return {"fc": self.rng.randint(3, 12), **options}
 
     def layers(self, count, names, in_block, depth=0, keep_size=False):
@@ -87,11 +89,11 @@ class SpecMaker:
             4, 6, 8, "auto", *(["width", "width * 2", "hidden", "in_channels", "width / 2"] * in_block)
         )
         kernel = self.size(1, 2, 3, 3, 4, 5, *(["kernel"] * 4 * in_block))
-        window = self.some(dilation=self.size(1, 2), norm=self.pick("none", "layer"), bias=self.pick(True, False))
-        window |= self.some(activation=self.pick("none", "none", *ACTIVATIONS))
+        window = self.first_few(dilation=self.size(1, 2), norm=self.pick("none", "layer"), bias=self.pick(True, False))
+        window |= self.first_few(activation=self.pick("none", "none", *ACTIVATIONS))
         window |= self.pick({}, {}, {}, {"repeat": self.pick(0, 2, 5, *(["count"] * 3 * in_block))})
         if not keep_size:
-            window |= self.some(stride=self.size(1, 2, 3, *(["stride"] * 5 * in_block)))
+            window |= self.first_few(stride=self.size(1, 2, 3, *(["stride"] * 5 * in_block)))
             window |= self.pick({}, {}, {}, {"padding": self.pick("valid", 2, [0, 1])})
         if kind == "conv":
             return {"conv": channels, "kernel": kernel, **window, **self.pick({}, {}, {}, {}, {"groups": 2})}
@@ -101,17 +103,17 @@ class SpecMaker:
             bare = {self.pick(*ACTIVATIONS, "batch_norm", "layer_norm", "activation", "norm"): True}
             beta = self.pick(2, *(["width", "in_channels"] * in_block))
             own = self.pick("torch.nn.Softplus", "torch.nn.modules.activation:Softplus")
-            module = {"module": own, "args": self.pick([beta], {"beta": beta}), **self.some(repeat=5)}
+            module = {"module": own, "args": self.pick([beta], {"beta": beta}), **self.first_few(repeat=5)}
             return self.pick(bare, bare, bare, {"dropout": 0.1}, {"scale": 0.5}, {"leaky_relu": 0.2}, module)
         if kind == "pool":
-            options = self.some(stride=self.size(1, 2, 3), padding=1, ceil=True, optional=True)
+            options = self.first_few(stride=self.size(1, 2, 3), padding=1, ceil=True, optional=True)
             pool = {self.pick("max_pool", "avg_pool"): self.size(2, 2, 3), **options}
             return self.pick(pool, pool, pool, {"adaptive_avg_pool": self.size(1, 2, 3, 5)})
         if kind == "up":
-            like = self.some(like=self.pick(*names))
-            up_conv = {"up_conv": channels, "kernel": self.size(2, 3, 4), **self.some(padding=1, stride=3), **like}
+            like = self.first_few(like=self.pick(*names))
+            up_conv = {"up_conv": channels, "kernel": self.size(2, 3, 4), **self.first_few(padding=1, stride=3), **like}
             up_conv |= self.pick({}, {}, {"groups": 2}, {"dilation": 2})
-            return self.pick(up_conv, {"upsample": self.size(2, 3), **self.some(mode="bilinear"), **like})
+            return self.pick(up_conv, {"upsample": self.size(2, 3), **self.first_few(mode="bilinear"), **like})
         if kind == "block":
             return self.block_use(in_block)
         join = self.pick("add", "add", "add", "concat", "concat", "multiply")
@@ -121,8 +123,10 @@ class SpecMaker:
         return {join: [self.layers(self.pick(0, 1, 2), names, in_block, depth + 1, True) for _ in range(count)]}
 
     def block_use(self, in_block):
-        passed_on = self.some(width="width", stride="stride", count="count + 1", wide="not wide") if in_block else {}
-        own = self.some(width=self.pick(4, 6, 16), stride=2, kernel=self.pick(1, 2, 5), count=self.pick(0, 2, 3))
-        own |= self.some(wide=True, repeat=self.pick(2, 3, *(["count"] * 2 * in_block)))
+        passed_on = (
+            self.first_few(width="width", stride="stride", count="count + 1", wide="not wide") if in_block else {}
+        )
+        own = self.first_few(width=self.pick(4, 6, 16), stride=2, kernel=self.pick(1, 2, 5), count=self.pick(0, 2, 3))
+        own |= self.first_few(wide=True, repeat=self.pick(2, 3, *(["count"] * 2 * in_block)))
         own |= self.pick(*[{}] * 4, {"name": self.new_name(), "repeat": 3, "hidden": "in_channels" if in_block else 6})
         return {"block": self.pick(*self.blocks), **own, **passed_on}

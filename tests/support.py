@@ -90,7 +90,7 @@ class Project:
     @contextmanager
     def interrupted_after(self, epochs):
         """Stops a run as Ctrl-C would, once that many epochs are saved."""
-        run_class = self.module("runtime.run").Run
+        run_class = self.module("runtime.training.run").Run
         record = run_class.record
 
         def record_then_stop(run, *arguments):
@@ -103,7 +103,7 @@ class Project:
             yield
 
     def refusal(self, out, *flags):
-        with pytest.raises(self.module("runtime.errors").InputError) as caught:
+        with pytest.raises(self.module("runtime.common.errors").InputError) as caught:
             self.train(out, *flags)
         return str(caught.value)
 

@@ -10,7 +10,7 @@ import click
 def command(path: Path, as_json: bool) -> None:
     """Check a spec's data set; exit 1 on what would stop or spoil training."""
     from ..pinning import data_options, data_root
-    from ..runtime.dataset import DataOptions
+    from ..runtime.data.manifest import DataOptions
     from ..spec.load import load_spec
     from ..spec.problems import Problem
     from ..spec.source import read_source

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..output.write import create_files
-from ..runtime.errors import InputError
+from ..runtime.common.errors import InputError
 from .init import shape
 
 FILE = click.Path(path_type=Path, dir_okay=False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..runtime.errors import InputError
+from ..runtime.common.errors import InputError
 from .sample import TASKS
 
 FORMATS = ("folders", "table", "arrays", "masks", "voc", "coco", "yolo")

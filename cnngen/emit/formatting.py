@@ -13,6 +13,7 @@ from .text import LINE_LENGTH, quoted
 
 PACKAGE = Path(__file__).parent.parent
 MODE = black.Mode(target_versions={black.TargetVersion.PY311}, line_length=LINE_LENGTH)
+RUNTIME_IMPORTS = re.compile(r"(?:^from \.?runtime\..*\n)+", re.MULTILINE)
 DIGITS_ALIKE = str.maketrans("123456789", "000000000")
 CODE_LINE = re.compile(r" +[\w*][^#:'\"]*(  # [\dx ]+)?\n")  # without a body or a string, and at most a shape beside it
 
@@ -35,7 +36,11 @@ def environment() -> jinja2.Environment:
 def fill(name: str, /, **values: Any) -> str:
     """The text of the generated file `name`."""
     text = environment().get_template(f"{name}.jinja").render(values)
-    return formatted(text) if name.endswith(".py") else text
+    return formatted(RUNTIME_IMPORTS.sub(sorted_lines, text)) if name.endswith(".py") else text
+
+
+def sorted_lines(match: re.Match[str]) -> str:
+    return "".join(sorted(match[0].splitlines(keepends=True)))
 
 
 def formatted(source: str) -> str:

@@ -1,7 +1,7 @@
 """The lines that load a spec's `weights` into a model.py that stands alone."""
 
 from ..plan import Plan
-from ..runtime.imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
+from ..runtime.training.imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
 from .text import indented, quoted
 
 

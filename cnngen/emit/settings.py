@@ -1,13 +1,14 @@
 """The settings at the top of train.py: each a literal, with its reason."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from ..pinning import data_options
 from ..plan import Plan
 from ..rules.augmentation import CHANGES, OFF
+from .paths import path_source
 from .text import comment_lines, commented
+from .transfer import transfer_lines
 
 NAMES = {"lr": "LEARNING_RATE"}
 TASK_ARGUMENTS = {"label_smoothing": "smoothing", "loss": "loss", "class_weights": "class_weights"}
@@ -24,19 +25,6 @@ def setting(plan: Plan, key: str, value: Any = ..., reason: str | None = None) -
     value = plan.value(key) if value is ... else value
     value = tuple(value) if isinstance(value, list) else None if value is False else value
     return commented(f"{constant(key)} = {value!r}", reason or plan.decisions[key].reason)
-
-
-def path_source(path: str, plan: Plan, out: Path) -> str:
-    """A path that the spec gives relative to itself, as train.py finds it from its own folder."""
-    if path.startswith("~"):
-        return f"Path({path!r}).expanduser()"
-    if Path(path).is_absolute():
-        return f"Path({path!r})"
-    target = plan.source.folder.resolve() / path
-    try:
-        return f"HERE / {Path(os.path.relpath(target, out.resolve())).as_posix()!r}"
-    except ValueError:  # on another drive
-        return f"Path({target.as_posix()!r})"
 
 
 def augment_keys(plan: Plan) -> list[str]:
@@ -86,19 +74,3 @@ def sections(plan: Plan, out: Path) -> list[list[str]]:
     augment += [line for key in skipped if plan.decisions[key].reason != OFF for line in remark(key, f"No {key}")]
     found = [data, transfer_lines(plan, out), [*batch, *settings("seed")], [*loss, *optimizer], schedule, augment]
     return [section for section in found if section]
-
-
-def transfer_lines(plan: Plan, out: Path) -> list[str]:
-    if (transfer := plan.transfer) is None:
-        return []
-    weights = path_source(transfer.file, plan, out) if transfer.file else repr(transfer.repository)
-    modules = {name: list(getattr(transfer, name)) for name in ("last_stage", "head", "output", "new")}
-    arguments = [f"{name}={value!r}" for name, value in modules.items()]
-    arguments += [f"first_conv={transfer.first_conv!r}"] * bool(transfer.first_conv) + [
-        "in_order=True"
-    ] * transfer.in_order
-    return [
-        f"WEIGHTS = {weights}" + ("  # ImageNet weights, from Hugging Face" if transfer.repository else ""),
-        *setting(plan, "freeze"),
-        f"TRANSFER = Transfer(FREEZE, {', '.join(arguments)})",
-    ]

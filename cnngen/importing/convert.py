@@ -14,8 +14,8 @@ from ..emit.text import printable
 from ..network.graph import Shape, dimensions
 from ..network.layer import Defaults
 from ..plan import Plan, make_plan
-from ..runtime.errors import InputError
-from ..runtime.messages import some
+from ..runtime.common.errors import InputError
+from ..runtime.common.messages import first_few
 from ..spec.names import check_class_name
 from ..spec.problems import Fault, SpecError
 from .listing import Listing
@@ -58,7 +58,9 @@ def import_model(model: nn.Module, target: str, shape: Shape, task: str | None) 
     renamed = dict(zip(paths, new_paths, strict=True))
     compare_outputs(model, graph, plan, renamed)
     unused = dict.fromkeys(path for key in model.state_dict() if (path := key.rpartition(".")[0] or key) not in renamed)
-    notes = graph.notes + ([f"the output does not depend on {some(unused, 5)}, so they are left out"] if unused else [])
+    notes = graph.notes + (
+        [f"the output does not depend on {first_few(unused, 5)}, so they are left out"] if unused else []
+    )
     return Imported(text, plan, converted(model, renamed), notes)
 
 
@@ -97,7 +99,7 @@ def problem_keys(listing: Listing, task: str | None) -> tuple[Keys, Keys]:
 def norm_eps(model: nn.Module, paths: list[str]) -> Keys:
     norms = {module.eps: path for path in paths if hasattr(module := model.get_submodule(path), "eps")}
     if len(norms) > 1:
-        found = some(f"{eps} in {path}" for eps, path in norms.items())
+        found = first_few(f"{eps} in {path}" for eps, path in norms.items())
         raise InputError(f"the norms differ in eps, and a spec has one `norm_eps`: {found}\n  Give them all the same.")
     return unless_default(norm_eps=(next(iter(norms), Defaults.norm_eps), Defaults.norm_eps))
 

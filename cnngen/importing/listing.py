@@ -7,7 +7,7 @@ from functools import reduce
 from ..network.entries import JOINS
 from ..network.graph import INPUT
 from ..network.kinds.activation import CLASSES as ACTIVATIONS
-from ..runtime.errors import InputError
+from ..runtime.common.errors import InputError
 from .modules import Keys
 from .tracing import FIX, Graph, Node
 

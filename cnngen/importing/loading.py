@@ -14,8 +14,8 @@ from unittest import mock
 import torch
 from torch import Tensor, nn
 
-from ..runtime.errors import InputError
-from ..runtime.messages import some
+from ..runtime.common.errors import InputError
+from ..runtime.common.messages import first_few
 from ..spec.problems import suggest
 
 WRAPPERS = ("model", "state_dict", "model_state_dict")  # keys under which checkpoints keep their weights
@@ -83,7 +83,7 @@ def load_weights(model: nn.Module, path: Path) -> None:
         "unexpected": [key for key in stored if key not in shapes],
         "of another shape": [key for key, value in stored.items() if shapes.get(key, value.shape) != value.shape],
     }
-    if found := [f"{cause}: {some(keys, 5)}" for cause, keys in faults.items() if keys]:
+    if found := [f"{cause}: {first_few(keys, 5)}" for cause, keys in faults.items() if keys]:
         fix = "Check that it was saved from this class, and give the same arguments with --arg."
         raise InputError("\n  ".join([f"{path} does not fit the model", *found, fix]))
     model.load_state_dict(stored)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from ..network.graph import Shape, dimensions
-from ..runtime.errors import InputError
+from ..runtime.common.errors import InputError
 from .loading import users_code
 
 BATCH = 3  # unlike most other sizes, so that a reshape which mixes images up is seen

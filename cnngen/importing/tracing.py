@@ -7,8 +7,8 @@ from typing import Any
 from torch import Tensor, fx, nn
 
 from ..network.graph import Shape, dimensions
-from ..runtime.errors import InputError
-from ..runtime.messages import itemised, some
+from ..runtime.common.errors import InputError
+from ..runtime.common.messages import first_few, itemised
 from .functions import MODULES
 from .modules import Inexpressible, Keys, layer_for, require, upsample_mode
 from .recording import BATCH, Recording, holds_tensors, record
@@ -72,7 +72,7 @@ class Translator:
                 faults.setdefault(f"{self.name(call)} {fault}".rstrip(), []).append(place_of(call))
                 self.nodes[call] = Node({"unknown": True}, [], (), "")
         if faults or result not in self.nodes:
-            lines = [f"{fault}, in {some(dict.fromkeys(places), 2)}" for fault, places in faults.items()]
+            lines = [f"{fault}, in {first_few(dict.fromkeys(places), 2)}" for fault, places in faults.items()]
             raise InputError(f"{itemised(f'{name} has operations that a spec cannot express:', lines)}\n  {FIX}")
         return Graph(image, self.nodes[result], squasher, list(dict.fromkeys(self.notes)))
 

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from ..spec.model_table import Block
 from ..spec.names import check_class_name, check_layer_name, check_variable_name
 from ..spec.problems import MAX_SHOWN, Fault, Place, Problem, shown, suggest
-from ..spec.schema import Block
 from .expressions import names_in
 from .kinds import KINDS
 from .limits import MAX_PARAMS, MAX_REPEAT

@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Sequence
 
-from ..spec.schema import MAX_SIDE
+from ..spec.fields import MAX_SIDE
 from .entries import JOINS
 from .graph import MISMATCH, Op
 

@@ -11,7 +11,8 @@ from ..network.kinds.module import Arguments, Output
 from ..network.layer import Kind
 from ..network.options import Flag, Option, Real, Size, Text, Whole, Word
 from ..presets import all_presets
-from ..spec.schema import OneOrMany, Spec
+from ..spec.fields import OneOrMany
+from ..spec.schema import Spec
 
 Schema = dict[str, Any]
 EXPRESSION: Schema = {"type": "string"}

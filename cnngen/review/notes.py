@@ -8,7 +8,7 @@ from ..network.graph import Op, Shape, Step, descend, dimensions
 from ..network.heads import DENSE_TASKS, PLACE
 from ..network.network import Network
 from ..plan import Plan
-from ..runtime.messages import counted
+from ..runtime.common.messages import counted
 
 NARROW_FIELD = 1 / 3  # of the image's side
 LINEAR = {"conv", "up_conv", "fc"}

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..spec.fields import Table
 from ..spec.problems import Problem
-from ..spec.schema import Table
 
 Rule = tuple[Any, str]  # a value and its reason
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..runtime.schedule import DEFAULT_EPOCHS, SHORT_RUN, step_size_for
+from ..runtime.training.schedule import DEFAULT_EPOCHS, SHORT_RUN, step_size_for
 from ..spec.problems import Problem, shown, suggest
 from ..spec.schema import Spec
 from .decisions import Decider, Decision, Rule

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from . import schema
+from .model_table import Pattern
 from .problems import Place, Problem, shown, suggest
 from .schema import Spec
 
@@ -17,7 +18,7 @@ STAND_IN_INPUT = [3, 256, 256]
 TABLES: dict[Place, type[schema.Table]] = {
     (): Spec,
     ("model",): schema.Model,
-    ("model", "pattern"): schema.Pattern,
+    ("model", "pattern"): Pattern,
     ("data",): schema.Data,
     ("train",): schema.Train,
     ("augment",): schema.Augment,

@@ -1,109 +1,29 @@
-"""Every key of a spec, with its type and meaning. Layers are described by their kinds, in network/kinds."""
+"""A spec's top-level keys, and those of [train], [augment] and [output]."""
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import Field
 
-from .source import BACKSLASH_FIX
-
-MAX_SIDE = 16_384
-MAX_CLASSES = 1_000_000
-
-
-def _lower_case(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _checked_path(path: str) -> str:
-    if any(character < " " for character in path):
-        raise ValueError(f"holds a control character, which a backslash made\n{BACKSLASH_FIX}")
-    return path.replace("\\", "/")
-
-
-AnyCase = BeforeValidator(_lower_case)
-OneOrMany = BeforeValidator(_listed)
-Text = Annotated[str, Field(min_length=1)]
-PathText = Annotated[Text, AfterValidator(_checked_path)]
-Count = Annotated[int, Field(ge=1, le=10**12)]
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
-Fraction = Annotated[float, Field(ge=0, lt=1)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-ClassCount = Annotated[int, Field(ge=1, le=MAX_CLASSES)]
-Names = Annotated[list[Text], Field(min_length=1)]
-MaskValue = Annotated[int, Field(ge=0)] | Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+from .data_table import Data
+from .fields import (
+    MAX_SIDE,
+    AnyCase,
+    ClassCount,
+    Count,
+    Fraction,
+    MaskValue,
+    Names,
+    NonNegative,
+    Positive,
+    Share,
+    Table,
+    Text,
+    key,
+)
+from .model_table import Block, Model
 
 Task = Literal["classification", "multilabel", "regression", "segmentation", "detection"]
-Format = Literal["folders", "table", "arrays", "masks", "voc", "coco", "yolo"]
-Activation = Literal[
-    "relu", "relu6", "leaky_relu", "elu", "gelu", "silu", "mish", "hardswish", "hardsigmoid", "tanh", "sigmoid", "none"
-]
-Norm = Literal["batch", "layer", "none"]
 Loss = Literal["cross_entropy", "bce", "mse", "l1", "huber", "dice", "cross_entropy+dice", "multitask"]
-
-
-def key(description: str, default: Any = None) -> Any:
-    return Field(default, description=description)
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
-
-
-class Pattern(Table):
-    convs: Annotated[int, Field(ge=1, le=1000)] = key("Convolutions in each stage.", 1)
-    stages: Annotated[int, Field(ge=0, le=1000)] = key("Stages, each ending in a pool.", 3)
-    fcs: Annotated[int, Field(ge=0, le=1000)] = key("Hidden fully connected layers, of 128 units.", 1)
-    pool: Annotated[Literal["max", "avg", "none"], AnyCase] = key("The pool after each stage.", "max")
-
-
-class Model(Table):
-    preset: Annotated[Text, AnyCase] | None = key("A ready-made network; `cnngen presets` lists them.")
-    layers: list[Any] | None = key("The network, as a list of layers.")
-    pattern: Pattern | None = key("The network, as [[conv] * convs, pool] * stages, [fc] * fcs.")
-    variant: Text | None = key("Which of [variants] sets the [params].")
-    activation: Annotated[Activation, AnyCase] | None = key("Follows each convolution and hidden layer; relu if unset.")
-    norm: Annotated[Norm, AnyCase] | None = key("Follows each convolution; batch if unset.")
-    bias: bool | None = key("Whether layers have a bias. If unset, all do but those before a batch norm.")
-    dropout: Fraction | None = key("The share dropped after each hidden fully connected layer, below 1.")
-    head: Annotated[Literal["global_avg_pool", "flatten"], AnyCase] | None = key("How a map becomes a vector.")
-    fc: Annotated[list[Count], OneOrMany] | None = key("Units of each hidden layer, in place of the preset's.")
-    width: Annotated[float, Field(gt=0, le=64)] | None = key("Scales every convolution's channels, to multiples of 8.")
-    max_parameters: Count | None = key("A budget: picks the largest `width` with at most this many parameters.")
-    max_macs: Count | None = key("A budget: picks the largest `width` with at most this many multiply-adds an image.")
-    weights: PathText | None = key('Starting weights: "imagenet", or a .safetensors, .pth or best.pt file.')
-    freeze: Annotated[Literal["none", "partial", "all"], AnyCase] | None = key("Which of `weights` stay as they are.")
-    norm_eps: Positive | None = key("The epsilon of every normalisation.")
-    init: Annotated[Literal["default", "kaiming", "kaiming_fan_in", "xavier", "trunc_normal"], AnyCase] | None = key(
-        "How weights start; default is PyTorch's own."
-    )
-    drop_path: Fraction | None = key("Stochastic depth: the last `add`'s drop rate, rising from 0 at the first.")
-
-
-class Block(Table):
-    params: dict[str, Any] = key("The block's parameters, with their defaults.", {})
-    layers: list[Any] = key("The block's layers.", ...)
-
-
-class Data(Table):
-    path: PathText | None = key("The data set's folder, relative to the spec.")
-    size: Count | None = key("How many images train, after any are held out.")
-    format: Annotated[Format, AnyCase] | None = key("The data set's layout.")
-    images: PathText | None = key("Where the images are, under `path`; {split} stands for a split's name.")
-    labels: PathText | None = key("Where the table, masks or annotations are, likewise.")
-    val: Share | PathText | None = key("The validation split: a share to hold out, a folder or a file of names.")
-    test: Share | PathText | None = key("The test split, likewise.")
-    group: Text | None = key("A column or file-name pattern whose images stay in one split.")
-    columns: Annotated[Names, OneOrMany] | None = key("A table's target columns.")
-    header: Names | None = key("The column names of a table that has none.")
-    rename: dict[str, Text] | None = key("New names for classes; those given one name are merged.")
-    drop: Annotated[Names, OneOrMany] | None = key("Classes to leave out.")
-    ignore: Annotated[list[MaskValue], OneOrMany] | None = key("Mask values or colours that are not scored.")
-    fit: Annotated[Literal["crop", "pad", "stretch"], AnyCase] | None = key("How other shapes become `input`.")
 
 
 class Train(Table):

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.dataset import IGNORED, DataOptions, Dataset, Sample
-from ..runtime.decoding import decode_all, digest
-from ..runtime.errors import InputError
-from ..runtime.files import is_image
-from ..runtime.geometry import Shape, Size
-from ..runtime.images import load
-from ..runtime.messages import counted, some
-from ..runtime.parallel import each
-from ..runtime.readers.layout import image_places, list_files
-from ..runtime.split import held_out_counts, hold_out, require_boxes
+from ..runtime.common.errors import InputError
+from ..runtime.common.files import is_image
+from ..runtime.common.messages import counted, first_few
+from ..runtime.common.workers import each
+from ..runtime.data.decoding import decode_all, digest
+from ..runtime.data.manifest import IGNORED, DataOptions, Manifest, Sample
+from ..runtime.data.readers.layout import image_places, list_files
+from ..runtime.data.split import held_out_counts, hold_out, require_boxes
+from ..runtime.images.decoding import load
+from ..runtime.images.geometry import Shape, Size
 from .audit_report import Audit, Finding
 from .detect import reader_for
 
@@ -41,19 +41,19 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -
     if not dataset_root.exists():
         raise InputError(f"the data folder {dataset_root} does not exist")
     try:
-        dataset = reader_for(format)(dataset_root, options)
+        manifest = reader_for(format)(dataset_root, options)
     except InputError as error:
         heading, *faults = (line.strip() for line in str(error).split("\n"))
         bad_labels = Finding("bad_labels", f"The data cannot be read: {heading.rstrip(':')}", faults)
         damaged = Finding("unreadable", UNREADABLE, _undecodable(dataset_root, options) if format != "arrays" else [])
         return Audit(errors=[bad_labels, damaged] if damaged.items else [bad_labels])
 
-    seen, unreadable = _decode(dataset, shape)
+    seen, unreadable = _decode(manifest, shape)
     copies = [group for group in _grouped(seen, lambda image: image.content) if len(group) > 1]
     counts = {
-        split: Counter(c for image in seen if image.split == split for c in image.classes) for split in dataset.splits
+        split: Counter(c for image in seen if image.split == split for c in image.classes) for split in manifest.splits
     }
-    by_class = {} if options.task == "regression" else dict(enumerate(dataset.classes))
+    by_class = {} if options.task == "regression" else dict(enumerate(manifest.classes))
     errors = [
         Finding("unreadable", UNREADABLE, unreadable),
         Finding(
@@ -61,7 +61,7 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -
         ),
         Finding("across_splits", "The same image in different splits", _differing(copies, lambda image: image.split)),
         Finding("groups_across_splits", "Groups with images in different splits", _leaking_groups(seen)),
-        Finding("cannot_train", "Training cannot start", list(_obstacles(dataset, options, seen))),
+        Finding("cannot_train", "Training cannot start", list(_obstacles(manifest, options, seen))),
     ]
     repeated = [same for group in copies for same in _grouped(group, lambda image: image.split) if len(same) > 1]
     warnings = [
@@ -70,20 +70,20 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -
         Finding("depths", "8-bit images among deeper ones", _shallow_among_deep(seen)),
     ]
     return Audit(
-        images={split: len(samples) for split, samples in dataset.splits.items()},
+        images={split: len(samples) for split, samples in manifest.splits.items()},
         classes={name: {split: counts[split][number] for split in counts} for number, name in by_class.items()},
-        targets=_targets(dataset) if options.task == "regression" else {},
+        targets=_targets(manifest) if options.task == "regression" else {},
         sizes=_sizes(seen),
-        notes=dataset.notes,
+        notes=manifest.notes,
         errors=[finding for finding in errors if finding.items],
         warnings=[finding for finding in warnings if finding.items],
     )
 
 
-def _decode(dataset: Dataset, shape: Shape) -> tuple[list[Seen], list[str]]:
+def _decode(manifest: Manifest, shape: Shape) -> tuple[list[Seen], list[str]]:
     seen, unreadable = [], []
-    members = [(split, sample) for split, samples in dataset.splits.items() for sample in samples]
-    for (split, sample), decoded in zip(members, decode_all(dataset, shape, "stretch"), strict=True):
+    members = [(split, sample) for split, samples in manifest.splits.items() for sample in samples]
+    for (split, sample), decoded in zip(members, decode_all(manifest, shape, "stretch"), strict=True):
         if isinstance(decoded, str):
             unreadable.append(decoded)
             continue
@@ -125,20 +125,20 @@ def _differing(groups: list[list[Seen]], key: Callable[[Seen], Hashable]) -> lis
 
 
 def _names(group: list[Seen]) -> str:
-    return some((f"{image.sample.name} ({image.split})" for image in group), 6)
+    return first_few((f"{image.sample.name} ({image.split})" for image in group), 6)
 
 
 def _leaking_groups(seen: list[Seen]) -> list[str]:
     groups = _grouped((image for image in seen if image.sample.group), lambda image: image.sample.group)
     splits = {group[0].sample.group: dict.fromkeys(image.split for image in group) for group in groups}
-    return [f"{group}: {some(names)}" for group, names in splits.items() if len(names) > 1]
+    return [f"{group}: {first_few(names)}" for group, names in splits.items() if len(names) > 1]
 
 
-def _obstacles(dataset: Dataset, options: DataOptions, seen: list[Seen]) -> Iterator[str]:
+def _obstacles(manifest: Manifest, options: DataOptions, seen: list[Seen]) -> Iterator[str]:
     train = [image for image in seen if image.split == "train"]
     val = [image for image in seen if image.split == "val"]
     try:
-        counts = held_out_counts(dataset, options, len(train))
+        counts = held_out_counts(manifest, options, len(train))
         parts = hold_out([each.sample for each in train], [str(each.content) for each in train], counts, options.task)
         val += [train[index] for index in parts.get("val", ())]
         if options.task == "detection" and val:
@@ -164,11 +164,11 @@ def _shallow_among_deep(seen: list[Seen]) -> list[str]:
     return [image.sample.name for image in seen if not image.is_deep] if any(image.is_deep for image in seen) else []
 
 
-def _targets(dataset: Dataset) -> dict[str, dict[str, float]]:
-    columns = np.array([sample.values for sample in dataset.splits["train"]]).T
+def _targets(manifest: Manifest) -> dict[str, dict[str, float]]:
+    columns = np.array([sample.values for sample in manifest.splits["train"]]).T
     return {
         name: {"min": column.min().item(), "mean": column.mean().item(), "max": column.max().item()}
-        for name, column in zip(dataset.classes, columns, strict=True)
+        for name, column in zip(manifest.classes, columns, strict=True)
     }
 
 

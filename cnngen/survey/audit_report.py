@@ -3,8 +3,8 @@
 import json
 from dataclasses import asdict, dataclass, field
 
-from ..runtime.geometry import Size
-from ..runtime.messages import counted, itemised
+from ..runtime.common.messages import counted, itemised
+from ..runtime.images.geometry import Size
 
 
 @dataclass(frozen=True)

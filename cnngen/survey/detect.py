@@ -5,13 +5,13 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from ..runtime.dataset import DataOptions, Dataset
-from ..runtime.errors import InputError
-from ..runtime.files import is_image
-from ..runtime.readers.arrays import ARRAY_FILE
-from ..runtime.readers.layout import Folder, list_files, list_folders, split_of
-from ..runtime.readers.pairs import bare_stem, masks_among, role_of
-from ..runtime.readers.table import NOT_LABELS, TABLE_SUFFIXES
+from ..runtime.common.errors import InputError
+from ..runtime.common.files import is_image
+from ..runtime.data.manifest import DataOptions, Manifest
+from ..runtime.data.readers.arrays import ARRAY_FILE
+from ..runtime.data.readers.layout import Folder, list_files, list_folders, split_of
+from ..runtime.data.readers.pairs import bare_stem, masks_among, role_of
+from ..runtime.data.readers.table import NOT_LABELS, TABLE_SUFFIXES
 
 WHOLE_IMAGE_TASKS = ("classification", "multilabel", "regression")
 TASKS_OF_FORMAT = {
@@ -33,8 +33,8 @@ EXPECTED = {
 }
 
 
-def reader_for(format: str) -> Callable[[Path, DataOptions], Dataset]:
-    return import_module(f"..runtime.readers.{format}", __package__).read
+def reader_for(format: str) -> Callable[[Path, DataOptions], Manifest]:
+    return import_module(f"..runtime.data.readers.{format}", __package__).read
 
 
 def detect_format(root: Path, task: str | None) -> str:

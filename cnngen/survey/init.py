@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from ..runtime.dataset import DataOptions, Dataset
-from ..runtime.errors import InputError
-from ..runtime.geometry import Shape
-from ..runtime.messages import itemised, some
-from ..runtime.split import training_size
+from ..runtime.common.errors import InputError
+from ..runtime.common.messages import first_few, itemised
+from ..runtime.data.manifest import DataOptions, Manifest
+from ..runtime.data.split import training_size
+from ..runtime.images.geometry import Shape
 from . import targets
 from .detect import TASKS_OF_FORMAT, detect_format, reader_for
 from .pictures import choose_input, look_at
@@ -48,20 +48,23 @@ def propose_spec(
     options = DataOptions(columns=columns or None, ignore=ignore or (), images=images, labels=labels, header=header)
     format = format or ("table" if columns or header else "masks" if ignore else detect_format(data, task))
     options = _with_task(data, format, options, task)
-    dataset = reader_for(format)(data, options)
-    if options.task == "classification" and len(dataset.classes) < 2:
-        raise InputError(f"classification needs two classes or more, but {data} has only {some(dataset.classes)}")
+    manifest = reader_for(format)(data, options)
+    if options.task == "classification" and len(manifest.classes) < 2:
+        raise InputError(f"classification needs two classes or more, but {data} has only {first_few(manifest.classes)}")
     noun = "targets" if options.task == "regression" else "classes"
-    findings = [*dataset.notes, f"Task: {options.task}; {noun} ({len(dataset.classes)}): {some(dataset.classes)}"]
+    findings = [
+        *manifest.notes,
+        f"Task: {options.task}; {noun} ({len(manifest.classes)}): {first_few(manifest.classes)}",
+    ]
     if options.task == "segmentation":
-        findings.append(_mask_values(dataset, is_settled=ignore is not None))
+        findings.append(_mask_values(manifest, is_settled=ignore is not None))
 
-    size, pictures = training_size(dataset, options), look_at(dataset)
+    size, pictures = training_size(manifest, options), look_at(manifest)
     suits_weights = pretrained and pictures.are_photographs and size < PRETRAINED_BELOW
     if preset is None:
         preset = DENSE_PRESETS.get(options.task, "resnet18" if suits_weights else "auto")
     has_weights = suits_weights and preset in PRETRAINED_PRESETS
-    shape, reason = (input, "from --input") if input else choose_input(pictures, dataset, options.task, has_weights)
+    shape, reason = (input, "from --input") if input else choose_input(pictures, manifest, options.task, has_weights)
     findings.append(f"Input: {'x'.join(map(str, shape))}, from {pictures}")
     start = "from ImageNet weights; --no-pretrained does without" if has_weights else "from scratch"
     findings.append(f"Preset: {preset}, {start}")
@@ -70,7 +73,7 @@ def propose_spec(
         f"# Written by `cnngen init` for {pictures}. `cnngen explain` shows what follows from it.",
         _line("task", options.task),
         _line("input", shape, f"channels, height, width: {reason}"),
-        _classes_line(noun, dataset),
+        _classes_line(noun, manifest),
         "\n[model]",
         _line("preset", preset, "shallow, standard or deep, by `size`" if preset == "auto" else ""),
         _line("weights", "imagenet", "for few photographs; remove it to train from scratch") if has_weights else "",
@@ -93,7 +96,7 @@ def _known_preset(name: str) -> str:
     known = ["auto", *all_presets()]
     if name.lower() not in known:
         raise InputError(
-            f'there is no preset called "{name}". Choose from {some(get_close_matches(name, known) or known)}'
+            f'there is no preset called "{name}". Choose from {first_few(get_close_matches(name, known) or known)}'
         )
     return name.lower()
 
@@ -110,23 +113,23 @@ def _with_task(data: Path, format: str, options: DataOptions, task: str | None) 
     return replace(options, task=task or TASKS_OF_FORMAT[format][0])
 
 
-def _mask_values(dataset: Dataset, is_settled: bool) -> str:
-    shares = targets.mask_shares(dataset)
-    lines = [f"{value:>7}  {share:6.1%}" for value, share in zip(dataset.classes, shares, strict=True)]
+def _mask_values(manifest: Manifest, is_settled: bool) -> str:
+    shares = targets.mask_shares(manifest)
+    lines = [f"{value:>7}  {share:6.1%}" for value, share in zip(manifest.classes, shares, strict=True)]
     table = itemised("Share of the pixels by mask value:", lines)
     if is_settled:
         return table
-    if void := targets.suspected_void(dataset, shares):
+    if void := targets.suspected_void(manifest, shares):
         question = f"does a mask value mean unlabelled? Name it, as in --ignore {shlex.quote(void)}"
         raise InputError(f"{question}, or pass --ignore none if each is a class.\n{table}")
     return f"{table}\nEach value is a class; --ignore names any that means unlabelled"
 
 
-def _classes_line(noun: str, dataset: Dataset) -> str:
-    if dataset.mask_values:
-        tied = dict(zip(dataset.classes, dataset.mask_values, strict=True))
+def _classes_line(noun: str, manifest: Manifest) -> str:
+    if manifest.mask_values:
+        tied = dict(zip(manifest.classes, manifest.mask_values, strict=True))
         return f"# Each class's name, yours to change, and its value in the masks.\n{_line(noun, tied)}"
-    return _line(noun, dataset.classes)
+    return _line(noun, manifest.classes)
 
 
 def _line(key: str, value: object, comment: str = "") -> str:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from statistics import median
 from typing import TypeVar
 
-from ..runtime.dataset import Dataset
-from ..runtime.errors import InputError
-from ..runtime.geometry import Shape, Size
-from ..runtime.images import load, to_channels
+from ..runtime.common.errors import InputError
+from ..runtime.data.manifest import Manifest
+from ..runtime.images.decoding import load, to_channels
+from ..runtime.images.geometry import Shape, Size
 
 Item = TypeVar("Item")
 
@@ -52,26 +52,28 @@ def spread(items: Sequence[Item], count: int) -> Sequence[Item]:
     return items[:: -(-len(items) // count)]
 
 
-def look_at(dataset: Dataset) -> Pictures:
+def look_at(manifest: Manifest) -> Pictures:
     shapes, is_deep = [], False
-    for sample in spread(dataset.splits["train"], PROBED_IMAGES):
+    for sample in spread(manifest.splits["train"], PROBED_IMAGES):
         with suppress(InputError):  # `audit` and training report these
-            pixels = to_channels(dataset.read_pixels(sample), None) if dataset.read_pixels else load(sample.path, None)
+            pixels = (
+                to_channels(manifest.read_pixels(sample), None) if manifest.read_pixels else load(sample.path, None)
+            )
             shapes.append(pixels.shape)
             is_deep |= pixels.itemsize > 1
     if not shapes:
-        load(dataset.splits["train"][0].path, None)  # raises, with the cause
+        load(manifest.splits["train"][0].path, None)  # raises, with the cause
     bands = Counter(shape[2] for shape in shapes)
     channels = max(bands) if bands.keys() <= {1, 3} else bands.most_common(1)[0][0]
     return Pictures(channels, is_deep, [(shape[0], shape[1]) for shape in shapes])
 
 
-def choose_input(pictures: Pictures, dataset: Dataset, task: str, pretrained: bool) -> tuple[Shape, str]:
+def choose_input(pictures: Pictures, manifest: Manifest, task: str, pretrained: bool) -> tuple[Shape, str]:
     """The images' own size if that is small; else a smaller one, square unless they share a shape. With the reason."""
     height, width = pictures.typical
     longest = LONGEST_SIDES.get(task, PRETRAINED_SIDE if pretrained else SCRATCH_SIDE)
     reason = "reduced for speed; enlarge it if fine detail matters"
-    sides = [min(box.right - box.left, box.bottom - box.top) for s in dataset.splits["train"] for box in s.boxes]
+    sides = [min(box.right - box.left, box.bottom - box.top) for s in manifest.splits["train"] for box in s.boxes]
     if sides and median(sides) * longest / max(height, width) < SMALL_BOX:
         longest, reason = SIDE_FOR_SMALL_BOXES, "kept large because the objects are small"
     if max(height, width) <= longest and len(set(pictures.sizes)) == 1:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..runtime.dataset import IGNORED, DataOptions, Dataset
-from ..runtime.errors import InputError
-from ..runtime.messages import counted, itemised, some
-from ..runtime.readers import arrays, table
-from ..runtime.readers.finding import find_images
-from ..runtime.readers.listing import Listing
-from ..runtime.readers.names import NameIndex
-from ..runtime.readers.table_cells import MISSING, flag, is_flag, is_number, list_reader, whole
-from ..runtime.readers.table_text import Table, read_table
+from ..runtime.common.errors import InputError
+from ..runtime.common.messages import counted, first_few, itemised
+from ..runtime.data.manifest import IGNORED, DataOptions, Manifest
+from ..runtime.data.readers import arrays, table
+from ..runtime.data.readers.finding import find_images
+from ..runtime.data.readers.listing import Listing
+from ..runtime.data.readers.names import NameIndex
+from ..runtime.data.readers.table_cells import MISSING, flag, is_flag, is_number, list_reader, whole
+from ..runtime.data.readers.table_text import Table, read_table
 from .pictures import spread
 
 CLASS_HEADING = re.compile(r"class|categor|label|type|species|digit", re.IGNORECASE)
@@ -42,7 +42,7 @@ def table_options(root: Path, options: DataOptions, task: str | None) -> DataOpt
 
 def _describe(cells: list[str]) -> str:
     distinct = sorted(set(filter(None, cells)))
-    return f"{counted(len(distinct), 'number' if all(map(is_number, distinct)) else 'name')} ({some(distinct, 4)})"
+    return f"{counted(len(distinct), 'number' if all(map(is_number, distinct)) else 'name')} ({first_few(distinct, 4)})"
 
 
 def _table_task(labels: Table, columns: list[int]) -> str:
@@ -52,7 +52,7 @@ def _table_task(labels: Table, columns: list[int]) -> str:
     if len(columns) > 1 and table.has_flags(labels, columns, "multilabel"):
         is_one_hot = all(sum(is_flag(cell) and flag(cell) for cell in row) == 1 for row in rows)
         return "classification" if is_one_hot else "multilabel"
-    heading = some(labels.headings[column] for column in columns)
+    heading = first_few(labels.headings[column] for column in columns)
     undecided = f"{labels.path}: {heading} has {_describe(cells)}. Choose with --task"
     if 2 * sum(map(is_number, cells)) > len(cells):  # the few that are not numbers are reported by their line
         if len(columns) > 1 or not all(cell.removeprefix("-").isdecimal() for cell in filter(is_number, distinct)):
@@ -85,22 +85,22 @@ def array_options(root: Path, options: DataOptions) -> DataOptions:
     return replace(options, task="regression")
 
 
-def mask_shares(dataset: Dataset) -> list[float]:
+def mask_shares(manifest: Manifest) -> list[float]:
     """Each class's share of the pixels, in some of the training masks."""
-    assert dataset.read_mask
+    assert manifest.read_mask
     counts = np.zeros(IGNORED + 1)
-    for sample in spread(dataset.splits["train"], PROBED_MASKS):
+    for sample in spread(manifest.splits["train"], PROBED_MASKS):
         with suppress(InputError):  # `audit` and training report these
-            counts += np.bincount(dataset.read_mask(sample).ravel(), minlength=len(counts))
-    return list(counts[: len(dataset.classes)] / max(counts.sum(), 1))
+            counts += np.bincount(manifest.read_mask(sample).ravel(), minlength=len(counts))
+    return list(counts[: len(manifest.classes)] / max(counts.sum(), 1))
 
 
-def suspected_void(dataset: Dataset, shares: list[float]) -> str | None:
+def suspected_void(manifest: Manifest, shares: list[float]) -> str | None:
     """A mask value that may mean "unlabelled". Masks of objects on a background rarely have one; those of scenes do."""
-    if len(dataset.classes) == 2:
+    if len(manifest.classes) == 2:
         return None
-    if "255" in dataset.classes:
+    if "255" in manifest.classes:
         return "255"
     if shares[0] > 0.5:
         return None
-    return "#000000" if "#000000" in dataset.classes else dataset.classes[-1]
+    return "#000000" if "#000000" in manifest.classes else manifest.classes[-1]

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cnngen.runtime.dataset import Dataset
-from cnngen.runtime.errors import InputError
+from cnngen.runtime.common.errors import InputError
+from cnngen.runtime.data.manifest import Manifest
 
 
 def save(path: Path, pixels: np.ndarray | Image.Image, **options: Any) -> Path:
@@ -46,11 +46,11 @@ def exif(orientation: int) -> Image.Exif:
     return tags
 
 
-def names(dataset: Dataset) -> dict[str, list[str]]:
+def names(dataset: Manifest) -> dict[str, list[str]]:
     return {split: [sample.name for sample in samples] for split, samples in dataset.splits.items()}
 
 
-def labels(dataset: Dataset) -> dict[str, str]:
+def labels(dataset: Manifest) -> dict[str, str]:
     return {sample.name: dataset.classes[sample.label] for sample in dataset.samples}
 
 

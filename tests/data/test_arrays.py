@@ -5,9 +5,9 @@ import struct
 import numpy as np
 import pytest
 
-from cnngen.runtime.dataset import DataOptions
-from cnngen.runtime.prepare import prepare
-from cnngen.runtime.readers import arrays
+from cnngen.runtime.data.manifest import DataOptions
+from cnngen.runtime.data.prepare import prepare
+from cnngen.runtime.data.readers import arrays
 from tests.data.helpers import noise, refusal
 
 PIXELS = noise("arrays", 6, 8, 10, 3)

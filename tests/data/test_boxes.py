@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cnngen.runtime.dataset import Box, DataOptions
-from cnngen.runtime.images import load
-from cnngen.runtime.readers import coco, voc, yolo
+from cnngen.runtime.data.manifest import Box, DataOptions
+from cnngen.runtime.data.readers import coco, voc, yolo
+from cnngen.runtime.images.decoding import load
 from tests.data.helpers import exif, images, names, refusal, save, write
 
 SIZE = (60, 90)

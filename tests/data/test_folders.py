@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from cnngen.runtime.dataset import DataOptions
-from cnngen.runtime.readers import folders
-from cnngen.runtime.readers.layout import split_of
+from cnngen.runtime.data.manifest import DataOptions
+from cnngen.runtime.data.readers import folders
+from cnngen.runtime.data.readers.layout import split_of
 from tests.data.helpers import class_folders, images, labels, names, refusal, write
 
 
@@ -138,9 +138,9 @@ def test_folders_without_classes(tmp_path):
 
 
 def test_class_folders_need_no_other_reader_and_no_decoder():
-    code = "import sys, cnngen.runtime.readers.folders; print(*sys.modules)"
+    code = "import sys, cnngen.runtime.data.readers.folders; print(*sys.modules)"
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
-    others = {f"cnngen.runtime.readers.{name}" for name in ("table", "masks", "boxes", "arrays", "pairs")}
+    others = {f"cnngen.runtime.data.readers.{name}" for name in ("table", "masks", "boxes", "arrays", "pairs")}
     assert not loaded & {"PIL", "torch", *others}

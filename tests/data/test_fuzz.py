@@ -8,8 +8,8 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from cnngen.runtime.dataset import DataOptions
-from cnngen.runtime.errors import InputError
+from cnngen.runtime.common.errors import InputError
+from cnngen.runtime.data.manifest import DataOptions
 from cnngen.survey.detect import reader_for
 from tests.data.helpers import images, noise, refusal, save, write
 

@@ -7,11 +7,11 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from cnngen.runtime import deep_images
-from cnngen.runtime.dataset import IGNORED
-from cnngen.runtime.files import image_files
-from cnngen.runtime.geometry import placement
-from cnngen.runtime.images import decode, fit_mask, fit_pixels, load, read_fitted
+from cnngen.runtime.common.files import image_files
+from cnngen.runtime.data.manifest import IGNORED
+from cnngen.runtime.images import high_depth
+from cnngen.runtime.images.decoding import decode, fit_mask, fit_pixels, load, read_fitted
+from cnngen.runtime.images.geometry import placement
 from tests.data.helpers import exif, images, noise, refusal, save, write
 
 ORANGE = (250, 120, 10)
@@ -125,7 +125,7 @@ def test_other_unreadable_files(tmp_path, monkeypatch):
     assert "empty" in refusal(load, write(tmp_path / "a.png", ""), 3)
     assert "not an image" in refusal(load, write(tmp_path / "a.png", "<html>"), 3)
     assert "No such file" in refusal(load, tmp_path / "b.png", 3)
-    monkeypatch.setattr(deep_images, "MAX_PIXELS", 50)
+    monkeypatch.setattr(high_depth, "MAX_PIXELS", 50)
     assert "8x12 is over the limit of 50 pixels" in refusal(load, images(tmp_path, "c.png") / "c.png", 3)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 30)
     assert "over the limit of 50 pixels" in refusal(load, tmp_path / "c.png", 3)

@@ -3,9 +3,9 @@ import pytest
 import tifffile
 from PIL import Image
 
-from cnngen.runtime.dataset import IGNORED, DataOptions
-from cnngen.runtime.prepare import prepare
-from cnngen.runtime.readers import masks
+from cnngen.runtime.data.manifest import IGNORED, DataOptions
+from cnngen.runtime.data.prepare import prepare
+from cnngen.runtime.data.readers import masks
 from tests.data.helpers import images, names, noise, refusal, save, write
 
 INDICES = np.repeat(np.arange(3, dtype=np.uint8), 4)[None].repeat(8, axis=0)

@@ -12,12 +12,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cnngen.runtime import cache as cache_module
-from cnngen.runtime import images, parallel
-from cnngen.runtime.dataset import DataOptions
-from cnngen.runtime.images import read_fitted
-from cnngen.runtime.prepare import limit, prepare
-from cnngen.runtime.readers import folders
+from cnngen.runtime.common import workers
+from cnngen.runtime.data import cache as cache_module
+from cnngen.runtime.data.manifest import DataOptions
+from cnngen.runtime.data.prepare import limit, prepare
+from cnngen.runtime.data.readers import folders
+from cnngen.runtime.images import decoding as images
+from cnngen.runtime.images.decoding import read_fitted
 from tests.data.helpers import class_folders, noise, refusal, save, write
 
 SHAPE = (3, 6, 6)
@@ -25,10 +26,11 @@ OPTIONS = DataOptions()
 SCRIPT = """
     import multiprocessing, sys, time
     from pathlib import Path
-    from cnngen.runtime import decoding, parallel
-    from cnngen.runtime.dataset import DataOptions
-    from cnngen.runtime.prepare import prepare
-    from cnngen.runtime.readers import folders
+    from cnngen.runtime.common import workers
+    from cnngen.runtime.data import decoding
+    from cnngen.runtime.data.manifest import DataOptions
+    from cnngen.runtime.data.prepare import prepare
+    from cnngen.runtime.data.readers import folders
 
     def hang(*_):
         print("decoding", flush=True)
@@ -36,7 +38,7 @@ SCRIPT = """
 
     if __name__ == "__main__":
         multiprocessing.set_start_method(sys.argv[2])
-        parallel.FEWEST_FOR_PROCESSES, parallel._cores = 1, lambda: 2
+        workers.FEWEST_FOR_PROCESSES, workers._cores = 1, lambda: 2
         if sys.argv[3:]:
             decoding._decode = hang
         print(prepare(folders.read(Path(sys.argv[1]), DataOptions()), DataOptions(), (3, 6, 6), "crop").fingerprint)
@@ -254,12 +256,12 @@ def test_a_killed_build_leaves_no_worker_and_no_lock(start, data, cache, method)
 def test_ctrl_c_while_workers_start_is_left_to_their_parent(tmp_path):
     script = """
         import multiprocessing, signal
-        from cnngen.runtime import parallel
+        from cnngen.runtime.common import workers
 
         if __name__ == "__main__":
             multiprocessing.set_start_method("spawn")
-            parallel.FEWEST_FOR_PROCESSES, parallel._cores = 1, lambda: 2
-            print(sum(parallel.each(abs, range(40), "")))
+            workers.FEWEST_FOR_PROCESSES, workers._cores = 1, lambda: 2
+            print(sum(workers.each(abs, range(40), "")))
         else:
             signal.raise_signal(signal.SIGINT)
     """
@@ -280,7 +282,7 @@ def test_a_file_that_failed_is_tried_again(data, monkeypatch):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_workers_leave_sigterm_to_their_parent_and_a_dead_one_is_an_error(monkeypatch):
-    monkeypatch.setattr(parallel, "FEWEST_FOR_PROCESSES", 1)
-    monkeypatch.setattr(parallel, "_cores", lambda: 2)
-    assert list(parallel.each(signal.raise_signal, [signal.SIGTERM] * 40, "")) == [None] * 40
-    assert "died" in refusal(list, parallel.each(signal.raise_signal, [signal.SIGKILL, *[signal.SIGTERM] * 99], ""))
+    monkeypatch.setattr(workers, "FEWEST_FOR_PROCESSES", 1)
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    assert list(workers.each(signal.raise_signal, [signal.SIGTERM] * 40, "")) == [None] * 40
+    assert "died" in refusal(list, workers.each(signal.raise_signal, [signal.SIGKILL, *[signal.SIGTERM] * 99], ""))

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from cnngen.runtime.dataset import Box, DataOptions, Dataset, Sample
-from cnngen.runtime.split import held_out_counts, hold_out, training_size
+from cnngen.runtime.data.manifest import Box, DataOptions, Manifest, Sample
+from cnngen.runtime.data.split import held_out_counts, hold_out, training_size
 from tests.data.helpers import refusal
 
 PINNED = [3, 5, 13, 18]  # a change here moves images between everyone's splits
@@ -15,7 +15,7 @@ def labelled(*counts):
 
 
 def dataset(train, **others):
-    return Dataset(Path(), [], {"train": train, **others})
+    return Manifest(Path(), [], {"train": train, **others})
 
 
 def split(samples, digests=None, task="classification", **counts):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from cnngen.runtime.dataset import DataOptions
-from cnngen.runtime.prepare import prepare
-from cnngen.runtime.readers import voc
+from cnngen.runtime.data.manifest import DataOptions
+from cnngen.runtime.data.prepare import prepare
+from cnngen.runtime.data.readers import voc
 from cnngen.sample import WRITERS, draw_sample
 from cnngen.survey.audit import audit
 from cnngen.survey.detect import detect_format

@@ -1,7 +1,7 @@
 import pytest
 
-from cnngen.runtime.dataset import DataOptions
-from cnngen.runtime.readers import table
+from cnngen.runtime.data.manifest import DataOptions
+from cnngen.runtime.data.readers import table
 from tests.data.helpers import images, labels, names, refusal, write
 
 WEIGHTS = {"img/a.png": (0.5,), "img/b.png": (-12.25,), "img/c d.png": (3.0,)}

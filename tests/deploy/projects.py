@@ -47,7 +47,7 @@ class Project:
             contextlib.redirect_stderr(err),
         ):
             try:
-                with self.module("runtime.errors").plain_errors():
+                with self.module("runtime.common.errors").plain_errors():
                     self.module(script).main()
             except SystemExit as stop:
                 found = stop.code

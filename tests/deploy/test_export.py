@@ -13,7 +13,7 @@ import tifffile
 import torch
 from PIL import Image
 
-from cnngen.runtime.onnx_file import largest_difference, to_onnx
+from cnngen.runtime.inference.onnx_file import largest_difference, to_onnx
 from tests.data.helpers import exif, save
 from tests.support import build_model, spec_of
 
@@ -122,5 +122,5 @@ def test_a_checkpoint_cannot_be_overwritten(halves):
 
 
 def test_a_model_too_large_for_one_file_is_refused(halves, tmp_path, monkeypatch):
-    monkeypatch.setattr(halves.module("runtime.onnx_file"), "MOST_BYTES", 1000)
+    monkeypatch.setattr(halves.module("runtime.inference.onnx_file"), "MOST_BYTES", 1000)
     assert "one ONNX file holds" in halves("export", halves.checkpoint, "-o", tmp_path / "a.onnx", status=2)[1]

@@ -75,7 +75,7 @@ def test_names_outside_the_outputs_encoding(tmp_path, monkeypatch):
     made = train(new_project(tmp_path, data), epochs=1)
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252", write_through=True))
     monkeypatch.setattr(sys, "argv", ["evaluate.py", str(made.checkpoint)])
-    with made.module("runtime.errors").plain_errors():
+    with made.module("runtime.common.errors").plain_errors():
         made.module("evaluate").main()
     assert b"u82b1" in printed.getvalue()
     assert b"2 images of val" in printed.getvalue()

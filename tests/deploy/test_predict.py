@@ -10,8 +10,8 @@ from torch import nn
 
 from cnngen.emit.deployment import last_map_reader
 from cnngen.plan import make_plan
-from cnngen.runtime import parallel
-from cnngen.runtime.folding import fold_batch_norm
+from cnngen.runtime.common import workers
+from cnngen.runtime.inference.folding import fold_batch_norm
 from tests.support import build_model, spec_of
 
 from .projects import SIZES, other_sizes
@@ -160,7 +160,7 @@ def test_folding_keeps_the_outputs(model, left):
 
 
 def test_decoding_stays_a_bounded_way_ahead(monkeypatch):
-    monkeypatch.setattr(parallel, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
     handed_out = []
 
     class Watched(list):
@@ -168,5 +168,5 @@ def test_decoding_stays_a_bounded_way_ahead(monkeypatch):
             handed_out.append(part.stop)
             return super().__getitem__(part)
 
-    for position, result in enumerate(parallel.each(abs, Watched(range(1000)), "")):
+    for position, result in enumerate(workers.each(abs, Watched(range(1000)), "")):
         assert result == position and handed_out[-1] <= position + 32

@@ -16,7 +16,7 @@ from .projects import LAYERS, TASKS, render_without_data
 
 CONFIG = Path(cnngen.__file__).parent.parent / "pyproject.toml"
 TRACES = {
-    "report": r"report\.html|runtime[./]report|Report\b",
+    "report": r"report\.html|Report\b",
     "find_lr": r"(?i)find.lr|range.test|rate.finder",
     "heatmap": r"(?i)heatmap|grad-cam",
     "export": r"(?i)onnx|export",

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cnngen.runtime.charts import Series, chart
-from cnngen.runtime.rate_finder import suggest
-from cnngen.runtime.settings import constants_of
+from cnngen.runtime.report.charts import Series, chart
+from cnngen.runtime.report.range_test import suggest
+from cnngen.runtime.training.settings import constants_of
 
 from .projects import new_project, train
 

@@ -86,7 +86,7 @@ def test_a_project_has_only_the_modules_that_it_needs(example, tmp_path):
 
     tasks = ["classification", "multilabel", "regression", "segmentation", "detection"]
     assert among("tasks/", tasks) == [spec.get("task", "classification")]
-    assert among("readers/", ["folders", "table", "arrays", "masks", "voc", "coco", "yolo"]) == [
+    assert among("data/readers/", ["folders", "table", "arrays", "masks", "voc", "coco", "yolo"]) == [
         decisions["format"]["value"]
     ]
     assert bool(among("", ["muon"])) == (decisions["optimizer"]["value"] == "muon")

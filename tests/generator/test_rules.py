@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import cnngen
-from cnngen.runtime.history import History
-from cnngen.runtime.schedule import Schedule
+from cnngen.runtime.training.history import History
+from cnngen.runtime.training.schedule import Schedule
 from tests.support import build_model, error_of, spec_of
 
 

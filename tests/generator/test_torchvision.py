@@ -9,7 +9,7 @@ from torch import nn
 
 import cnngen
 from cnngen.plan import make_plan
-from cnngen.runtime.pretrained import Transfer, read_weights
+from cnngen.runtime.training.pretrained import Transfer, read_weights
 from tests.support import build_model, import_source, spec_of
 
 RESNETS = ["resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "resnext50_32x4d", "wide_resnet50_2"]

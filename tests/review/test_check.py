@@ -98,13 +98,13 @@ def test_a_missing_file(out):
 
 def test_a_file_that_is_no_longer_generated(out):
     change("spec.toml", "folders", "arrays")
-    assert "out/runtime/readers/folders.py is no longer generated" in render("--check", status=1)
+    assert "out/runtime/data/readers/folders.py is no longer generated" in render("--check", status=1)
     render()
-    assert not (out / "runtime/readers/folders.py").exists()
+    assert not (out / "runtime/data/readers/folders.py").exists()
 
 
 def test_an_edited_file_that_is_no_longer_generated_is_kept_until_it_is_made_the_users_own(out):
-    reader = out / "runtime/readers/folders.py"
+    reader = out / "runtime/data/readers/folders.py"
     change(reader, "def read(", "def ours(")
     change("spec.toml", "folders", "arrays")
     assert "edited by hand, and is no longer generated" in render(status=2)
@@ -161,7 +161,7 @@ def test_links_and_modes_are_kept(out):
     render()
     assert (out / "model.py").is_symlink() and "num_classes: int = 4" in Path("linked.py").read_text()
     assert (out / "train.py").stat().st_mode & 0o777 == 0o755
-    assert Path("linked_runtime/readers/folders.py").exists()
+    assert Path("linked_runtime/data/readers/folders.py").exists()
 
 
 @pytest.mark.parametrize(("method", "failing_call"), [("replace", 1), ("replace", 4), ("replace", 7), ("chmod", 2)])

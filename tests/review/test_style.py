@@ -12,7 +12,7 @@ import pytest
 import cnngen
 from cnngen.emit.formatting import MODE
 from cnngen.output.style import styled
-from cnngen.runtime.settings import constants_of
+from cnngen.runtime.training.settings import constants_of
 from tests.support import build_model, cli, spec_of
 
 PROJECTS = {

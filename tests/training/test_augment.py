@@ -5,14 +5,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from cnngen.runtime.augment import Augment, sampling_grid
-from cnngen.runtime.dataset import IGNORED
-from cnngen.runtime.geometry import placement
-from cnngen.runtime.images import fit_mask
-from cnngen.runtime.preprocessing import Preprocessing
+from cnngen.runtime.data.manifest import IGNORED
+from cnngen.runtime.engine.preprocessing import Preprocessing
+from cnngen.runtime.images.decoding import fit_mask
+from cnngen.runtime.images.geometry import placement
 from cnngen.runtime.tasks.classification import Classification
 from cnngen.runtime.tasks.detection import Detection
 from cnngen.runtime.tasks.segmentation import Segmentation
+from cnngen.runtime.training.augment import Augment, sampling_grid
 
 MOVES = [
     Augment(flip="horizontal"),

@@ -35,7 +35,7 @@ def test_graph_replay_matches_eager_steps(task, train, project, tmp_path, capsys
 @pytest.mark.parametrize("task", ["classification", "detection"])
 def test_a_long_run_is_compiled_and_learns_the_same(task, project, tmp_path, capsys, monkeypatch):
     made = project(task, augment={"enabled": False})  # compiled code draws other random numbers
-    monkeypatch.setattr(made.module("runtime.capture"), "COMPILE_FROM_SECONDS", 0)
+    monkeypatch.setattr(made.module("runtime.training.graph"), "COMPILE_FROM_SECONDS", 0)
     made.train(tmp_path / "compiled", *FLAGS)
     said = capsys.readouterr().out
     assert "Compiling" in said and GRAPH in said and "cannot be" not in said
@@ -86,6 +86,6 @@ def test_bf16_is_the_default_and_drop_path_is_captured(project, tmp_path, capsys
 
 
 def test_running_out_of_memory_names_the_setting(project, capsys):
-    with pytest.raises(SystemExit), project().module("runtime.startup").training_errors():
+    with pytest.raises(SystemExit), project().module("runtime.training.startup").training_errors():
         torch.empty(2**42, device="cuda")
     assert "--batch-size" in capsys.readouterr().err

@@ -102,7 +102,7 @@ def test_killed_runs_end_as_an_unbroken_one():
 def test_runs_that_start_together_share_no_folder(project, tmp_path, monkeypatch):
     made = project()
     monkeypatch.setattr(time, "strftime", lambda *_: "now")
-    new_run = made.module("runtime.settings").new_run
+    new_run = made.module("runtime.training.settings").new_run
     assert new_run(tmp_path, "") != new_run(tmp_path, "")
     (tmp_path / "run").mkdir()
     with FileLock(tmp_path / "run/.lock"):
@@ -151,7 +151,7 @@ def test_the_seed_changes_the_weights_but_not_the_split(project, tmp_path):
 
 def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(project, tmp_path, monkeypatch):
     made = project()
-    schedule = made.module("runtime.schedule").Schedule
+    schedule = made.module("runtime.training.schedule").Schedule
     monkeypatch.setattr(schedule, "factor", lambda _, done: 1.0 if done < 2 else math.nan)
     assert "NaN or infinite in epoch 3" in made.refusal(tmp_path / "run", "--epochs", 5)
     last = torch.load(tmp_path / "run/last.pt", weights_only=True)

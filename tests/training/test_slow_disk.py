@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 import torch
 
-from cnngen.runtime.background import Background
+from cnngen.runtime.training.background import Background
 
 
 def test_only_the_newest_waiting_job_runs():
@@ -30,13 +30,15 @@ def test_a_failed_job_stops_the_next_epoch():
 
 def test_a_best_epoch_that_was_passed_over_is_still_saved(project, tmp_path, monkeypatch):
     made, jobs = project(), []
-    monkeypatch.setattr(made.module("runtime.history").History, "best", property(lambda history: history.rows[0]))
+    monkeypatch.setattr(
+        made.module("runtime.training.history").History, "best", property(lambda history: history.rows[0])
+    )
 
     def last_only(_, job):
         jobs.append(job)
         if len(jobs) == 3:
             job()
 
-    monkeypatch.setattr(made.module("runtime.background").Background, "submit", last_only)
+    monkeypatch.setattr(made.module("runtime.training.background").Background, "submit", last_only)
     made.train(tmp_path / "run", "--epochs", 3)
     assert [torch.load(tmp_path / "run" / name)["epoch"] for name in ("best.pt", "last.pt")] == [1, 3]

@@ -12,9 +12,8 @@ from pycocotools.cocoeval import COCOeval
 from sklearn import metrics
 from sklearn.utils.class_weight import compute_class_weight
 
-from cnngen.runtime.dataset import IGNORED, Box, Sample
-from cnngen.runtime.muon import Muon, orthogonal
-from cnngen.runtime.preprocessing import Preprocessing
+from cnngen.runtime.data.manifest import IGNORED, Box, Sample
+from cnngen.runtime.engine.preprocessing import Preprocessing
 from cnngen.runtime.tasks.box_loss import BoxLoss, overlap
 from cnngen.runtime.tasks.box_precision import match
 from cnngen.runtime.tasks.boxes import Found, suppress
@@ -24,6 +23,7 @@ from cnngen.runtime.tasks.multilabel import Multilabel
 from cnngen.runtime.tasks.ranking import best_cutoff
 from cnngen.runtime.tasks.regression import Regression
 from cnngen.runtime.tasks.segmentation import Segmentation
+from cnngen.runtime.training.muon import Muon, orthogonal
 
 NAMES = ["a", "b", "c", "d"]
 CPU = torch.device("cpu")

@@ -7,8 +7,8 @@ from safetensors.torch import save_file
 from torch import nn
 
 import cnngen
-from cnngen.runtime.errors import InputError
-from cnngen.runtime.published import download_weights
+from cnngen.runtime.common.errors import InputError
+from cnngen.runtime.training.published import download_weights
 from tests.support import build_model, cli, spec_of
 from tests.training.conftest import SMALL_NET
 
@@ -156,7 +156,7 @@ def test_weights_that_cannot_be_fetched_are_an_error(monkeypatch):
     def offline(*_):
         raise ConnectionError("no route")
 
-    monkeypatch.setattr("cnngen.runtime.published.hf_hub_download", offline)
+    monkeypatch.setattr("cnngen.runtime.training.published.hf_hub_download", offline)
     with pytest.raises(InputError, match="cannot download timm/resnet18"):
         download_weights("timm/resnet18.a1_in1k")
 

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from ...spec.schema import Activation
+from ...spec.model_table import Activation
 from ..layer import Kind, Layer, Slot, keyword, positional
 from ..options import Real, Word
 from ..terms import Term, derive

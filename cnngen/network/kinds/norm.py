@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from ...spec.schema import Norm
+from ...spec.model_table import Norm
 from ..layer import Kind, Layer, Slot, keyword, positional
 from ..options import Flag, Word
 from ..terms import Term, literal

@@ -1,1 +1,1 @@
-"""report.html: one self-contained page about a run."""
+"""Pages and charts about a run, each in one self-contained file."""

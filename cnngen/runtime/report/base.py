@@ -9,15 +9,15 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from ..checkpoints import write_atomically
-from ..history import LOWER_IS_BETTER
-from ..markup import Markup, tag
-from ..messages import counted
-from ..outputs.pictures import viewable
-from ..preprocessing import to_unit
-from ..run import Run
-from ..scoring import Scorer
+from ..common.messages import counted
+from ..engine.checkpoints import write_atomically
+from ..engine.preprocessing import to_unit
+from ..inference.outputs.pictures import viewable
 from ..tasks.base import Scores, Task
+from ..training.history import LOWER_IS_BETTER
+from ..training.run import Run
+from ..training.scoring import Scorer
+from .markup import Markup, tag
 from .page import figure, figures, group, page, section, table
 from .progress import curves, describe, settings_table
 

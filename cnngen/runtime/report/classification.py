@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 from PIL import Image
 
-from ..markup import Markup, tag
 from ..tasks.base import Scores
 from .base import Report
+from .markup import Markup, tag
 from .page import figure, group, section, table
 
 MOST_IN_MATRIX = 20

@@ -3,13 +3,13 @@
 import numpy as np
 from PIL import Image
 
-from ..geometry import placement
-from ..markup import Markup
-from ..messages import counted
-from ..outputs.boxes import draw_boxes
+from ..common.messages import counted
+from ..images.geometry import placement
+from ..inference.outputs.boxes import draw_boxes
 from ..tasks.base import Scores
 from ..tasks.box_precision import match
 from ..tasks.boxes import Found
+from .markup import Markup
 from .overlays import OverlayReport
 from .page import figure
 

@@ -5,11 +5,11 @@ from itertools import compress
 import numpy as np
 from PIL import Image
 
-from ..markup import Markup
-from ..messages import some
+from ..common.messages import first_few
 from ..tasks.base import Scores
 from ..tasks.ranking import sigmoid
 from .base import Report
+from .markup import Markup
 from .page import figure, group, section, table
 
 
@@ -43,4 +43,4 @@ class MultilabelReport(Report):
         return picture, self.names(target) or "no label"
 
     def names(self, flags: np.ndarray) -> str:
-        return some(compress(self.classes, flags), 5)
+        return first_few(compress(self.classes, flags), 5)

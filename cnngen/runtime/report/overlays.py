@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..markup import Markup, tag
-from ..outputs.pictures import colour
+from ..inference.outputs.pictures import colour
 from .base import Report
+from .markup import Markup, tag
 from .page import group, section
 
 TYPICAL, MOST_KEYS = 4, 60

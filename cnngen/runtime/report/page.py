@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from PIL import Image
 
-from ..markup import Markup, tag
+from .markup import Markup, tag
 
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #0f172a; background: #f6f7f9; max-width: 1140px;

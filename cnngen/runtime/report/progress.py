@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..charts import Series, chart
-from ..history import History
-from ..markup import Markup, tag
-from ..messages import counted
-from ..run import Run
-from ..settings import Settings
+from ..common.messages import counted
+from ..training.history import History
+from ..training.run import Run
+from ..training.settings import Settings
+from .charts import Series, chart
+from .markup import Markup, tag
 from .page import group, table
 
 WIDE_RANGE = 30  # values that differ by more than this factor get a logarithmic axis

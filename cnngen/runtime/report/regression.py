@@ -5,12 +5,12 @@ from typing import cast
 import numpy as np
 from PIL import Image
 
-from ..charts import Series, chart
-from ..markup import Markup
-from ..messages import some
+from ..common.messages import first_few
 from ..tasks.base import Scores
 from ..tasks.regression import Regression
 from .base import Report
+from .charts import Series, chart
+from .markup import Markup
 from .page import figure, group, section
 
 MOST_CHARTS, MOST_POINTS = 12, 1000
@@ -51,4 +51,4 @@ class RegressionReport(Report):
 
     def labelled(self, picture: Image.Image, target: np.ndarray) -> tuple[Image.Image, str]:
         values = self.task.in_units(target).round(6)  # standardising in float32 leaves 0 not quite 0
-        return picture, some((f"{name} {value:.4g}" for name, value in zip(self.classes, values, strict=True)), 3)
+        return picture, first_few((f"{name} {value:.4g}" for name, value in zip(self.classes, values, strict=True)), 3)

@@ -3,10 +3,10 @@
 import numpy as np
 from PIL import Image
 
-from ..markup import Markup
-from ..outputs.masks import draw_mask
-from ..preprocessing import Normalize, to_unit
+from ..engine.preprocessing import Normalize, to_unit
+from ..inference.outputs.masks import draw_mask
 from ..tasks.base import Scores
+from .markup import Markup
 from .overlays import OverlayReport
 from .page import figure
 

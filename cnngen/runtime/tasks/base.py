@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from ..geometry import Size
-from ..prepare import Prepared
-from ..preprocessing import Preprocessing
+from ..common.errors import InputError
+from ..data.prepare import Prepared
+from ..engine.preprocessing import Preprocessing
+from ..images.geometry import Size
 
 ClassWeights = str | Sequence[float] | None  # "balanced", or one for each class
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..geometry import Size
+from ..images.geometry import Size
 
 CENTRE_CELLS = 1.5  # a box is learned by the points within this many cells of its centre
 LEAST_CELLS, MOST_CELLS = 4, 12  # a level learns the boxes whose longer side spans this many of its cells

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dataset import Box
+from ..data.manifest import Box
 from .boxes import Found, areas, intersections, ious
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)

@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..geometry import Size
-from ..prepare import Prepared
-from ..preprocessing import Preprocessing
+from ..data.prepare import Prepared
+from ..engine.preprocessing import Preprocessing
+from ..images.geometry import Size
 from .base import ClassWeights, Scores, Task, weights_for
 from .ranking import at_cutoff, best_cutoff, precision_recall
 

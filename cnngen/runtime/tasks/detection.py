@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import Size, placement
-from ..prepare import Prepared
-from ..preprocessing import Preprocessing
+from ..data.prepare import Prepared
+from ..engine.preprocessing import Preprocessing
+from ..images.geometry import Size, placement
 from .base import ClassWeights, Scores, Task, Warp, weights_for
 from .box_loss import BoxLoss, area
 from .box_precision import MOST_BOXES, Matched, average_precisions, match

@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..geometry import Size
-from ..prepare import Prepared
-from ..preprocessing import Preprocessing
+from ..data.prepare import Prepared
+from ..engine.preprocessing import Preprocessing
+from ..images.geometry import Size
 from .base import Scores, Task
 
 LOSSES = {"mse": F.mse_loss, "l1": F.l1_loss, "huber": F.huber_loss}

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..dataset import IGNORED
-from ..geometry import Size, placement
-from ..prepare import Prepared
-from ..preprocessing import Preprocessing
+from ..data.manifest import IGNORED
+from ..data.prepare import Prepared
+from ..engine.preprocessing import Preprocessing
+from ..images.geometry import Size, placement
 from .base import ClassWeights, Scores, Task, Warp, weights_for
 
 RESIZED_VALUES = 2**26  # at a time, so that a photograph's many classes need little memory

@@ -1,0 +1,1 @@
+"""Errors, files and worker pools, which every other folder uses."""

@@ -1,0 +1,1 @@
+"""Lists, decodes, caches and splits a data set. Nothing here needs torch."""

@@ -1,0 +1,83 @@
+"""What every reader returns: a listing of images and their labels. Nothing is decoded yet."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+IGNORED = 255  # in a mask of class indices: a pixel that is neither trained on nor scored
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """How to read a data set: the spec's [data] table, its task and its classes."""
+
+    task: str = "classification"
+    classes: Sequence[str] | int | None = None  # names in order, or how many to expect; targets for regression
+    mask_values: Sequence[int | str] | None = None  # for each class, its index or "#rrggbb" colour in the masks
+    images: str | None = None  # where the images are, under the root; "{split}" stands for the split's name
+    labels: str | None = None  # likewise the table, masks or annotations
+    val: float | str | None = None  # a share to hold out, a folder or a file of names
+    test: float | str | None = None
+    group: str | None = None  # a column or a file-name pattern whose images stay in one split
+    columns: Sequence[str] | None = None  # a table's target columns
+    header: Sequence[str] | None = None  # the column names of a table that has none
+    rename: Mapping[str, str] = field(default_factory=dict)
+    drop: Sequence[str] = ()
+    ignore: Sequence[int | str] = ()  # mask values or colours that are not scored
+
+
+class Box(NamedTuple):
+    """Corners in the upright image's own pixels."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    label: int
+    crowd: bool = False  # a region that is neither trained on nor scored
+
+
+class Sample(NamedTuple):
+    """One image and whichever label its task has."""
+
+    path: str  # the file that holds the image
+    name: str  # unique in the data set: the path under the root, with forward slashes
+    label: int = -1  # classification: an index into the classes
+    values: tuple[float, ...] = ()  # regression: the targets; multilabel: 0 or 1 for each class
+    mask: str | None = None  # segmentation: the mask's file
+    boxes: tuple[Box, ...] = ()  # detection
+    group: str | None = None  # samples that share a group stay in one split
+    position: int | None = None  # which of the file's images it is, where a file holds many
+
+    @property
+    def counted_boxes(self) -> list[Box]:
+        """Those that are trained on and scored."""
+        return [box for box in self.boxes if not box.crowd]
+
+    @property
+    def class_ids(self) -> list[int]:
+        """The classes in the image, one entry for each label or box. It means nothing for regression."""
+        if self.label >= 0:
+            return [self.label]
+        return [box.label for box in self.boxes] or [index for index, value in enumerate(self.values) if value]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The two hooks go to worker processes and into the cache's key, so they must pickle and have a stable repr."""
+
+    root: Path
+    classes: list[str]
+    splits: dict[str, list[Sample]]  # always "train"; "val" and "test" where the data has them
+    notes: list[str] = field(default_factory=list)  # what was found and what was repaired, for printing
+    read_mask: Callable[[Sample], np.ndarray] | None = None  # class indices or IGNORED, at the image's own size
+    read_pixels: Callable[[Sample], np.ndarray] | None = None  # (H, W, C), for images that are not image files
+    mask_values: list[int | str] | None = None  # segmentation: what `DataOptions.mask_values` would be for this data
+    is_subset: bool = False  # a few samples of a larger data set, which are cached apart from it
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [sample for samples in self.splits.values() for sample in samples]

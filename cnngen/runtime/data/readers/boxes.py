@@ -1,0 +1,96 @@
+"""Checks and repairs boxes, the same way for every annotation format."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from PIL import Image
+
+from ...common.errors import InputError
+from ...images.decoding import FORMATS, load
+from ...images.geometry import Size
+from ...images.orientation import SWAPS_SIDES, THEN_FLIPS, THEN_MIRRORS, orientation_of
+from ..manifest import Box
+from .listing import Listing
+
+
+class Frame(NamedTuple):
+    """The picture that an image's boxes were drawn on."""
+
+    height: float
+    width: float
+    orientation: int = 1  # the EXIF orientation that is still to be applied
+
+
+def number(value: object, what: str) -> float:
+    try:
+        parsed = float(str(value))
+    except ValueError:
+        parsed = math.nan
+    if not math.isfinite(parsed):
+        found = "missing" if value in (None, "") else f'"{value}"'
+        raise InputError(f"{what} is {found}. Write a number such as 45.7")
+    return parsed
+
+
+def frame_of(path: str, stated: tuple[object, object] = (0, 0)) -> Frame | None:
+    """Boxes are on the upright image, unless the `stated` height and width show that they were drawn before turning.
+
+    None for an unreadable image, which is reported when it is decoded.
+    """
+    try:
+        stored, orientation = _header(path)
+    except InputError:
+        return None
+    upright = stored[::-1] if orientation in SWAPS_SIDES else stored
+    size = tuple(number(side or 0, "the image's size") for side in stated)
+    if size == upright or 0 in size:
+        return Frame(*upright)
+    if size == stored:
+        return Frame(*stored, orientation)
+    sizes = f"{size[0]:g}x{size[1]:g}, but {path} is {upright[0]}x{upright[1]} (height x width)"
+    raise InputError(f"the size is given as {sizes}. Correct it, and the boxes too if the image was resized")
+
+
+def make_box(listing: Listing, place: str, corners: Sequence[float], frame: Frame, name: str) -> Box | None:
+    """The box clipped to its image and turned upright, or None if it has no area."""
+    left, top, right, bottom = corners
+    shown = f"the box from ({left:g}, {top:g}) to ({right:g}, {bottom:g})"
+    if right < left or bottom < top:
+        raise InputError(f"{shown} has a negative width or height. Correct its corners")
+    if right == left or bottom == top:
+        listing.repairs["Dropped boxes without area"].append(place)
+        return None
+    if left >= frame.width or top >= frame.height or right <= 0 or bottom <= 0:
+        raise InputError(f"{shown} is outside its image of {frame.height}x{frame.width}. Correct or remove it")
+    if right <= 1 and bottom <= 1 and (right % 1 or bottom % 1):
+        raise InputError(f"{shown} is less than a pixel. Give pixels, not fractions of the image")
+    clipped = max(left, 0.0), max(top, 0.0), min(right, frame.width), min(bottom, frame.height)
+    if clipped != tuple(corners):
+        listing.repairs["Clipped boxes to their image"].append(place)
+    if frame.orientation != 1:
+        listing.repairs["Turned boxes upright with their photo"].append(place)
+    left, top, right, bottom = map(float, _upright(clipped, frame))
+    return Box(left, top, right, bottom, listing.class_id(name, place))
+
+
+def _upright(corners: Sequence[float], frame: Frame) -> tuple[float, float, float, float]:
+    left, top, right, bottom = corners
+    height, width, orientation = frame
+    if orientation in SWAPS_SIDES:
+        left, top, right, bottom, height, width = top, left, bottom, right, width, height
+    if orientation in THEN_MIRRORS:
+        left, right = width - right, width - left
+    if orientation in THEN_FLIPS:
+        top, bottom = height - bottom, height - top
+    return left, top, right, bottom
+
+
+def _header(path: str) -> tuple[Size, int]:
+    """The stored height and width and the EXIF orientation, without decoding where that is possible."""
+    with suppress(Exception), Image.open(path, formats=FORMATS) as image:
+        if image.format != "TIFF":  # whose pages may be bands
+            return (image.height, image.width), orientation_of(image)
+    height, width, _ = load(path, None).shape
+    return (height, width), 1

@@ -1,0 +1,178 @@
+"""Reads a table that names each image and gives its class, labels or measurements."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ...common.errors import InputError
+from ...common.messages import first_few
+from ..manifest import DataOptions, Manifest, Sample
+from .classes import flags, named_classes, target_names
+from .finding import find_images, find_labels
+from .layout import File, chosen_splits, split_of
+from .listing import Listing
+from .names import NameIndex
+from .table_cells import MISSING, flag, is_flag, list_reader, number_reader, whole
+from .table_text import Table, read_table
+
+TASKS = ("classification", "multilabel", "regression")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")  # the last three only to say that they are not read
+SPLIT_HEADINGS = ("split", "set", "subset", "partition", "usage")
+NOT_LABELS = re.compile(r"readme|licen[cs]e|submission|^~\$", re.IGNORECASE)
+Labeller = Callable[[Sample, list[str], str], Sample]  # adds the label in a row's cells, which are at a place
+
+
+def read(root: Path, options: DataOptions) -> Manifest:
+    listing = Listing(root, options, "table", TASKS)
+    images = {image.name: image for image in find_images(listing)}
+    index = NameIndex(images)
+    seen: dict[str, tuple[str, str, Sample]] = {}  # each image's place, split and sample
+    headings: list[str] = []
+    declared = False
+    for file in find_tables(listing):
+        table = read_table(file.path, index, options.header)
+        split = file.split or split_of(file.stem)
+        if split == "test" and headings and all(table.column(heading) is None for heading in headings):
+            listing.notes.append(f"Left out {file.path}, which has no labels")
+            continue
+        columns = _columns(table, headings) if headings else target_columns(table, options)
+        headings = headings or [table.headings[column] for column in columns]
+        declared = has_flags(table, columns, options.task)
+        listing.notes.append(f"Found {first_few(headings)} in {file.path}")
+        listing.faults += table.faults
+        label = _labeller(listing, table, columns, headings)
+        split_column, group_column = _split_column(table), table.column(options.group) if options.group else None
+        for line, cells in table.rows:
+            place = f"{file.path}:{line}"
+            with listing.at(place):
+                own_split = split if split_column is None else _split_named(cells[split_column])
+                image = images[index.find(cells[table.image_column], file.prefix, own_split)]
+                group = None if group_column is None else whole(cells[group_column]).casefold()
+                sample = label(Sample(image.path, image.name, group=group), cells, place)
+                _add(listing, seen, place, own_split or image.split or "train", sample, declared)
+
+    for _, split, sample in seen.values():
+        listing.splits[split].append(sample)
+    if unlisted := [name for name in images if name not in seen]:
+        listing.repairs["Left out, images that no row names"] = unlisted
+    return listing.finish(target_names(headings, options) if options.task == "regression" else None, declared=declared)
+
+
+def find_tables(listing: Listing) -> list[File]:
+    """The one table, or one for each split with the training one first."""
+    files = find_labels(listing, lambda name: name.lower().endswith(TABLE_SUFFIXES))
+    if not listing.options.labels:
+        lists = {Path(listing.root, place) for place in chosen_splits(listing.options).values()}
+        files = [file for file in files if not NOT_LABELS.search(file.stem) and Path(file.path) not in lists]
+    tables = [file for file in files if file.name.lower().endswith((".csv", ".tsv"))]
+    tables = tables or [file for file in files if file.name.lower().endswith(".txt")]
+    if not tables:
+        fix = f"Save {files[0].name} as CSV" if files else "Set `labels` to its path"
+        raise InputError(f"found no .csv, .tsv or .txt table in {listing.root}. {fix}")
+    splits = {file: file.split or split_of(file.stem) for file in tables}
+    if "train" in splits.values():
+        tables = [file for file in tables if splits[file]]
+    if len({splits[file] or "train" for file in tables}) < len(tables):
+        raise InputError(
+            f"cannot tell which table has the labels: {first_few(file.name for file in tables)}. Set `labels`"
+        )
+    return sorted(tables, key=lambda file: splits[file] not in ("train", None))
+
+
+def label_columns(table: Table, options: DataOptions) -> list[int]:
+    """The columns that could hold labels."""
+    others = {table.image_column, _split_column(table), table.column(options.group) if options.group else None}
+    named = [index for index, heading in enumerate(table.headings) if heading and not heading.startswith("Unnamed:")]
+    return [index for index in named if index not in others]
+
+
+def target_columns(table: Table, options: DataOptions) -> list[int]:
+    """Those that the spec names, or else the only ones that can be meant."""
+    if options.columns:
+        return _columns(table, options.columns)
+    names = named_classes(options)
+    if names and not options.rename and all(table.column(name) is not None for name in names):
+        return _columns(table, names)
+    columns = label_columns(table, options)
+    if not columns:
+        raise InputError(f"{table.path} has no column of labels. Separate columns by commas, semicolons or tabs")
+    is_counted = options.task == "regression" and len(columns) == (len(names) or options.classes)
+    if len(columns) == 1 or is_counted or has_flags(table, columns, options.task):
+        return columns
+    raise InputError(
+        f"{table.path}: set `columns` to the targets among {first_few(table.headings[c] for c in columns)}"
+    )
+
+
+def _columns(table: Table, headings: Sequence[str]) -> list[int]:
+    columns = {heading: table.column(heading) for heading in headings}
+    if missing := [heading for heading, column in columns.items() if column is None]:
+        raise InputError(
+            f"{table.path} has no column {first_few(missing)}. Its columns are {first_few(table.headings)}"
+        )
+    return [column for column in columns.values() if column is not None]
+
+
+def has_flags(table: Table, columns: list[int], task: str) -> bool:
+    """Whether there is a column of 0 and 1 for each class. A few other values are slips, reported by their line."""
+    if task == "regression" or len(columns) < (1 if task == "multilabel" else 2):
+        return False
+    filled = [list(filter(None, table.cells(column))) for column in columns]
+    return all(sum(map(is_flag, cells)) >= (0.75 if len(columns) > 1 else 1) * len(cells) for cells in filled)
+
+
+def _split_column(table: Table) -> int | None:
+    columns = [column for heading in SPLIT_HEADINGS if (column := table.column(heading)) is not None]
+    return next((column for column in columns if any(map(split_of, set(table.cells(column))))), None)
+
+
+def _split_named(cell: str) -> str:
+    if not (split := split_of(cell)):
+        raise InputError(f'the split is "{cell}". Write train, val or test')
+    return split
+
+
+def _labeller(listing: Listing, table: Table, columns: list[int], headings: list[str]) -> Labeller:
+    options = listing.options
+    is_multilabel = options.task == "multilabel"
+    if options.task == "regression":
+        readers = {column: number_reader(table.cells(column), table.delimiter) for column in columns}
+        return lambda sample, cells, _: sample._replace(values=tuple(readers[c](cells[c]) for c in columns))
+
+    by_flags = has_flags(table, columns, options.task)
+    if by_flags:
+        for heading in headings:
+            listing.class_id(heading, table.path)
+    elif len(columns) > 1:
+        raise InputError(f"{table.path}: `columns` must be one column of classes, or a column of 0 and 1 for each")
+    split_list = list_reader(table.cells(columns[0]))
+    meant = {*named_classes(options), *options.rename, *options.drop}
+
+    def label(sample: Sample, cells: list[str], place: str) -> Sample:
+        if by_flags:
+            names = [heading for heading, column in zip(headings, columns, strict=True) if flag(cells[column])]
+        else:
+            names = split_list(cells[columns[0]]) if is_multilabel else [cells[columns[0]]]
+            if bad := [name for name in names if name.lower() in MISSING and name not in meant]:
+                raise InputError(f'"{bad[0]}" is not a class. Fill in {headings[0]}, or remove the row')
+        ids = [listing.class_id(whole(name), place) for name in names]
+        if not is_multilabel and len(ids) != 1:
+            raise InputError(f'the row has {len(ids)} classes. Give it one, or use `task = "multilabel"`')
+        return sample._replace(values=flags(ids)) if is_multilabel else sample._replace(label=ids[0])
+
+    return label
+
+
+def _add(
+    listing: Listing, seen: dict[str, tuple[str, str, Sample]], place: str, split: str, sample: Sample, by_flags: bool
+) -> None:
+    """Keeps one sample for each image. A multilabel table may give an image's labels a row each."""
+    first_place, first_split, first = seen.setdefault(sample.name, (place, split, sample))
+    if first_place == place:
+        return
+    if (first_split, first) == (split, sample):
+        listing.repairs["Left out, repeated rows"].append(place)
+    elif first_split == split and listing.options.task == "multilabel" and not by_flags:
+        seen[sample.name] = first_place, split, first._replace(values=flags({*first.class_ids, *sample.class_ids}))
+    else:
+        raise InputError(f"{sample.name} has another label or split at {first_place}. Remove one of the rows")

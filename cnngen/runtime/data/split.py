@@ -1,0 +1,110 @@
+"""Holds validation and test images out of the training split, the same ones on every run and machine."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from ..common.errors import InputError
+from .manifest import DataOptions, Manifest, Sample
+
+VAL_SHARE = 0.2
+MOST_VAL_IMAGES = 5000
+
+
+def training_size(manifest: Manifest, options: DataOptions) -> int:
+    """How many images will train. It opens no file, so duplicates can make the real number differ by a few."""
+    samples = manifest.splits["train"]
+    counts = held_out_counts(manifest, options, len(samples))
+    if any(sample.group for sample in samples):
+        return len(hold_out(samples, [sample.name for sample in samples], counts, options.task)["train"])
+    return len(samples) - sum(counts.values())
+
+
+def held_out_counts(manifest: Manifest, options: DataOptions, available: int) -> dict[str, int]:
+    """How many of the available training images each missing split should take."""
+    counts = {}
+    for split, share in (("test", options.test), ("val", options.val)):
+        if isinstance(share, float):
+            if split in manifest.splits:
+                raise InputError(f"`{split} = {share}` holds images out, but the data has a {split} split. Remove it")
+            counts[split] = max(1, round(available * share))
+    if "val" not in counts and "val" not in manifest.splits:
+        counts["val"] = max(1, min(round(available * VAL_SHARE), MOST_VAL_IMAGES))
+    if counts and sum(counts.values()) >= available:
+        raise InputError(f"holding out {sum(counts.values())} of {available} images leaves none to train on")
+    return counts
+
+
+def require_boxes(samples: Iterable[Sample], split: str) -> None:
+    if not any(sample.counted_boxes for sample in samples):
+        raise InputError(f"the {split} split has no box, other than difficult ones or crowds. Add some")
+
+
+def hold_out(
+    samples: Sequence[Sample], digests: Sequence[str], counts: dict[str, int], task: str
+) -> dict[str, list[int]]:
+    """Indices into `samples` for "train" and for each split in `counts`."""
+    classes = strata(samples, task)
+    clusters = _clusters(samples, digests)
+    splits = {}
+    for split, count in counts.items():
+        if len(clusters) < 2:
+            raise InputError(f"cannot hold out a {split} split: too many images are identical or share a `group`")
+        taken = _take(clusters, classes, count)
+        splits[split] = sorted(index for place in taken for index in clusters[place])
+        clusters = [cluster for place, cluster in enumerate(clusters) if place not in taken]
+    return {"train": sorted(index for cluster in clusters for index in cluster), **splits}
+
+
+def strata(samples: Sequence[Sample], task: str) -> list[int]:
+    """The class that each sample counts towards: its rarest one, or -1 if it has none."""
+    if task == "regression":
+        return [-1] * len(samples)
+    if task == "classification":
+        return [sample.label for sample in samples]
+    present = [sample.class_ids for sample in samples]
+    frequency = Counter(label for labels in present for label in labels)
+    return [min(labels, key=lambda label: (frequency[label], label), default=-1) for labels in present]
+
+
+def _clusters(samples: Sequence[Sample], digests: Sequence[str]) -> list[list[int]]:
+    """Sets of samples that are linked by identical files or a shared group, in a fixed pseudo-random order."""
+    parents: dict[str, str] = {}
+
+    def find(key: str) -> str:
+        while (parent := parents.get(key, key)) != key:
+            parents[key] = parents.get(parent, parent)
+            key = parent
+        return key
+
+    for sample, digest in zip(samples, digests, strict=True):
+        if sample.group:
+            parents[find(digest)] = find(f"group {sample.group}")
+    clusters = defaultdict(list)
+    for index, digest in enumerate(digests):
+        clusters[find(digest)].append(index)
+    return [clusters[key] for key in sorted(clusters, key=lambda key: hashlib.sha256(ascii(key).encode()).digest())]
+
+
+def _take(clusters: list[list[int]], classes: list[int], count: int) -> set[int]:
+    """The places of clusters that hold about `count` samples, in the proportions of their classes."""
+    remaining = Counter(classes[index] for cluster in clusters for index in cluster)
+    # Ranked by how far through its class each cluster lies, any prefix of the clusters is stratified.
+    passed: Counter[int] = Counter()
+    ranks = []
+    for cluster in clusters:
+        label = classes[cluster[0]]
+        ranks.append((passed[label] + len(cluster) / 2) / remaining[label])
+        passed[label] += len(cluster)
+
+    taken = set()
+    for place in sorted(range(len(clusters)), key=ranks.__getitem__):
+        if count <= 0:
+            break
+        members = Counter(classes[index] for index in clusters[place])
+        empties_a_class = any(remaining[label] == number for label, number in members.items())
+        if members.total() < 2 * count and not empties_a_class:
+            taken.add(place)
+            remaining.subtract(members)
+            count -= members.total()
+    return taken or {min(range(len(clusters)), key=lambda place: len(clusters[place]))}

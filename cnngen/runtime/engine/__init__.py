@@ -1,0 +1,1 @@
+"""Devices, checkpoints and preprocessing, which training and prediction share."""

@@ -1,0 +1,1 @@
+"""Decodes one image, and fits it to the network's input."""

@@ -1,0 +1,1 @@
+"""Loads a checkpoint and runs it on new images."""

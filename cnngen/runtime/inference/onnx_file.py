@@ -1,0 +1,72 @@
+"""Turns a model into one ONNX file, and checks the file against torch."""
+
+import json
+import logging
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnxruntime  # type: ignore[import-untyped]
+import torch
+from onnxscript import ir
+from torch import nn
+
+from ..common.errors import InputError
+from ..engine.preprocessing import FULL_RANGE
+from ..images.geometry import Shape
+from ..tasks.base import Task
+
+INPUT_NAME = "images"
+OPSET = 18  # the oldest that the exporter writes, for the sake of older runtimes
+CHECKED_BATCHES = (1, 3)
+MOST_BYTES = 2_000_000_000  # of weights; the file's format holds 2 GiB in all
+
+
+def describe(task: Task) -> dict[str, Any]:
+    """What a user of the file needs to know to prepare an image and to read the output."""
+    return {
+        "task": task.name,
+        "classes": task.classes,
+        "input": task.preprocessing.input,
+        "fit": task.preprocessing.fit,
+        "resize": "upright, with Pillow's bilinear filter to sides that are rounded; centred on zeros",
+        "scale": "from 0 to 1: bytes are divided by 255, and deeper values are scaled by `range`",
+        "range": task.preprocessing.range or FULL_RANGE,
+        **{name: value for name, value in task.state().items() if name in ("threshold", "iou")},
+    }
+
+
+def to_onnx(model: nn.Module, shape: Shape, output: str, metadata: Mapping[str, Any]) -> bytes:
+    """The batch's size is left open. Each value of the metadata is stored as JSON."""
+    if (size := sum(weight.nbytes for weight in model.parameters())) > MOST_BYTES:
+        sizes = f"{size / 1e6:,.0f} MB, and one ONNX file holds {MOST_BYTES / 1e6:,.0f} MB"
+        raise InputError(f"the weights take {sizes}. Make the model smaller")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of libraries that it lacks
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            model.eval(),
+            (torch.rand(2, *shape),),  # a batch of one would be taken for a constant
+            input_names=[INPUT_NAME],
+            output_names=[output],
+            dynamic_shapes=({0: "batch"},),
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this computer's paths
+    program.model.metadata_props.update({name: json.dumps(value) for name, value in metadata.items()})
+    return ir.to_proto(program.model).SerializeToString()
+
+
+def largest_difference(content: bytes, model: nn.Module, shape: Shape) -> float:
+    """Between onnxruntime and torch. Where outputs exceed 1, as pixels do, it is relative to their size."""
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    generator, differences = torch.Generator().manual_seed(0), []
+    for count in CHECKED_BATCHES:
+        images = torch.rand(count, *shape, generator=generator)
+        expected = model(images).flatten(0, -2).numpy()
+        found = session.run(None, {INPUT_NAME: images.numpy()})[0].reshape(expected.shape)
+        differences.append(np.abs(found - expected).max(0) / np.abs(expected).max(0, initial=1))
+    return float(np.max(differences))

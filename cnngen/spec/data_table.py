@@ -1,0 +1,24 @@
+"""The keys of [data]."""
+
+from typing import Annotated, Literal
+
+from .fields import AnyCase, Count, MaskValue, Names, OneOrMany, PathText, Share, Table, Text, key
+
+Format = Literal["folders", "table", "arrays", "masks", "voc", "coco", "yolo"]
+
+
+class Data(Table):
+    path: PathText | None = key("The data set's folder, relative to the spec.")
+    size: Count | None = key("How many images train, after any are held out.")
+    format: Annotated[Format, AnyCase] | None = key("The data set's layout.")
+    images: PathText | None = key("Where the images are, under `path`; {split} stands for a split's name.")
+    labels: PathText | None = key("Where the table, masks or annotations are, likewise.")
+    val: Share | PathText | None = key("The validation split: a share to hold out, a folder or a file of names.")
+    test: Share | PathText | None = key("The test split, likewise.")
+    group: Text | None = key("A column or file-name pattern whose images stay in one split.")
+    columns: Annotated[Names, OneOrMany] | None = key("A table's target columns.")
+    header: Names | None = key("The column names of a table that has none.")
+    rename: dict[str, Text] | None = key("New names for classes; those given one name are merged.")
+    drop: Annotated[Names, OneOrMany] | None = key("Classes to leave out.")
+    ignore: Annotated[list[MaskValue], OneOrMany] | None = key("Mask values or colours that are not scored.")
+    fit: Annotated[Literal["crop", "pad", "stretch"], AnyCase] | None = key("How other shapes become `input`.")

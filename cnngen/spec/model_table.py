@@ -1,0 +1,57 @@
+"""The keys of [model] and [blocks]. Layers are described by their kinds, in network/kinds."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from .fields import (
+    AnyCase,
+    Count,
+    Fraction,
+    OneOrMany,
+    PathText,
+    Positive,
+    Table,
+    Text,
+    key,
+)
+
+Activation = Literal[
+    "relu", "relu6", "leaky_relu", "elu", "gelu", "silu", "mish", "hardswish", "hardsigmoid", "tanh", "sigmoid", "none"
+]
+Norm = Literal["batch", "layer", "none"]
+
+
+class Pattern(Table):
+    convs: Annotated[int, Field(ge=1, le=1000)] = key("Convolutions in each stage.", 1)
+    stages: Annotated[int, Field(ge=0, le=1000)] = key("Stages, each ending in a pool.", 3)
+    fcs: Annotated[int, Field(ge=0, le=1000)] = key("Hidden fully connected layers, of 128 units.", 1)
+    pool: Annotated[Literal["max", "avg", "none"], AnyCase] = key("The pool after each stage.", "max")
+
+
+class Model(Table):
+    preset: Annotated[Text, AnyCase] | None = key("A ready-made network; `cnngen presets` lists them.")
+    layers: list[Any] | None = key("The network, as a list of layers.")
+    pattern: Pattern | None = key("The network, as [[conv] * convs, pool] * stages, [fc] * fcs.")
+    variant: Text | None = key("Which of [variants] sets the [params].")
+    activation: Annotated[Activation, AnyCase] | None = key("Follows each convolution and hidden layer; relu if unset.")
+    norm: Annotated[Norm, AnyCase] | None = key("Follows each convolution; batch if unset.")
+    bias: bool | None = key("Whether layers have a bias. If unset, all do but those before a batch norm.")
+    dropout: Fraction | None = key("The share dropped after each hidden fully connected layer, below 1.")
+    head: Annotated[Literal["global_avg_pool", "flatten"], AnyCase] | None = key("How a map becomes a vector.")
+    fc: Annotated[list[Count], OneOrMany] | None = key("Units of each hidden layer, in place of the preset's.")
+    width: Annotated[float, Field(gt=0, le=64)] | None = key("Scales every convolution's channels, to multiples of 8.")
+    max_parameters: Count | None = key("A budget: picks the largest `width` with at most this many parameters.")
+    max_macs: Count | None = key("A budget: picks the largest `width` with at most this many multiply-adds an image.")
+    weights: PathText | None = key('Starting weights: "imagenet", or a .safetensors, .pth or best.pt file.')
+    freeze: Annotated[Literal["none", "partial", "all"], AnyCase] | None = key("Which of `weights` stay as they are.")
+    norm_eps: Positive | None = key("The epsilon of every normalisation.")
+    init: Annotated[Literal["default", "kaiming", "kaiming_fan_in", "xavier", "trunc_normal"], AnyCase] | None = key(
+        "How weights start; default is PyTorch's own."
+    )
+    drop_path: Fraction | None = key("Stochastic depth: the last `add`'s drop rate, rising from 0 at the first.")
+
+
+class Block(Table):
+    params: dict[str, Any] = key("The block's parameters, with their defaults.", {})
+    layers: list[Any] = key("The block's layers.", ...)
