@@ -89,9 +89,11 @@ def test_a_project_has_only_the_modules_that_it_needs(example, tmp_path):
     assert among("data/readers/", ["folders", "table", "arrays", "masks", "voc", "coco", "yolo"]) == [
         decisions["format"]["value"]
     ]
-    assert bool(among("", ["muon"])) == (decisions["optimizer"]["value"] == "muon")
+    assert bool(among("training/", ["muon"])) == (decisions["optimizer"]["value"] == "muon")
     assert (
-        bool(among("", ["pretrained"])) == ("huggingface_hub" in files["requirements.txt"]) == ("weights" in decisions)
+        bool(among("training/", ["pretrained"]))
+        == ("huggingface_hub" in files["requirements.txt"])
+        == ("weights" in decisions)
     )
     assert len(files["train.py"].splitlines()) < 200
 
