@@ -32,7 +32,7 @@ def within_budget(spec: Spec, choice: Choice, problems: list[Problem]) -> Choice
     if given or (unscaled := build_network(choice.architecture, [])) is None:
         return choice  # the network's own faults are reported when it is built
     if not any(op.kind in ("conv", "up_conv") for op in unscaled.ops):
-        model.idle(key, "without convolutions, whose `width` it chooses")
+        model.refuse_unused(key, "without convolutions, whose `width` it chooses")
         return choice
 
     @cache

@@ -7,7 +7,6 @@ from typing import Any
 
 from .network.build import GIVEN_NAMES, Architecture
 from .network.entries import BlockDefinition, Entry, EntryReader, check_params
-from .network.heads import DENSE_TASKS
 from .network.layer import Defaults
 from .network.limits import MAX_PARAMS
 from .presets import all_presets, find_preset
@@ -18,10 +17,10 @@ from .spec.model_table import Pattern
 from .spec.names import check_class_name
 from .spec.problems import Fault, Place, Problem, shown, suggest
 from .spec.schema import Spec
+from .spec.tasks import TASKS
 
 PRESET: Place = ("preset",)  # stands before the place of anything in a preset's file
 SOURCES = ("preset", "layers", "pattern")
-DEFAULT_PRESETS = {"segmentation": "unet", "detection": "detector"}
 SHALLOW_BELOW, DEEP_FROM = 1_000, 100_000
 PATTERN_UNITS = 128
 STAND_IN_CLASSES = 12
@@ -51,16 +50,16 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
     base = load_spec({**preset.values, "input": [3, 224, 224]}, problems) if preset else spec
     params, variant_model = choose_params(spec, base, preset.variant if preset else None, problems)
     for key, rule in LAYER_RULES.items():
-        model.settle(key, *rule)
+        model.decide(key, *rule)
     if given == ["pattern"]:
-        model.settle("head", "global_avg_pool", "few parameters, and any input size")
+        model.decide("head", "global_avg_pool", "few parameters, and any input size")
     inherited = base.model.model_dump(exclude_unset=True, exclude={*SOURCES, "variant"}) | variant_model
     for key, value in inherited.items():
-        model.settle(key, value, f"the {name} preset's" if name else "from the variant")
+        model.decide(key, value, f"the {name} preset's" if name else "from the variant")
     settled = {key: decision.value for key, decision in model.decisions.items()}
     settled |= spec.model.model_dump(exclude_none=True, exclude=set(SOURCES))
     for key in settled.keys() - model.decisions.keys() - {"weights", "freeze"}:
-        model.settle(key, None, "")
+        model.decide(key, None, "")
 
     reader = EntryReader({**base.blocks, **spec.blocks}, problems)
     blocks = {
@@ -77,10 +76,10 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
         problems += idle_blocks(spec, blocks, entries)
     if spec.model.fc is not None:
         entries = with_hidden_layers(entries, spec.model.fc, model)
-    if spec.task in DENSE_TASKS:
+    if TASKS[spec.task].dense:
         model.decisions.pop("head", None)
         for key in ("head", "fc"):
-            model.idle(key, f"for {spec.task}, which keeps its maps")
+            model.refuse_unused(key, f"for {spec.task}, which keeps its maps")
     try:
         check_class_name(spec.name)
         if spec.name in blocks:
@@ -103,10 +102,10 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
 
 
 def choose_preset(spec: Spec, model: Decider) -> str:
-    usual = DEFAULT_PRESETS.get(spec.task, "standard")
-    name, size = model.settle("preset", usual, f"the default for {spec.task}"), spec.data.size
+    usual = TASKS[spec.task].preset
+    name, size = model.decide("preset", usual, f"the default for {spec.task}"), spec.data.size
     if name == "auto":
-        if spec.task in DEFAULT_PRESETS:
+        if TASKS[spec.task].dense:
             name, reason = usual, f"auto: the default for {spec.task}"
         elif size is None:
             model.refuse(
@@ -180,7 +179,7 @@ def pattern_entries(pattern: Pattern) -> tuple[Entry, ...]:
 
 def with_hidden_layers(entries: tuple[Entry, ...], units: list[int], model: Decider) -> tuple[Entry, ...]:
     if any(entry.uses("outputs") for entry in entries):
-        model.idle("fc", "where the list supplies its own last layer")
+        model.refuse_unused("fc", "where the list supplies its own last layer")
         return entries
     kept = tuple(entry for entry in entries if entry.kind != "fc")
     if model.given("layers") and len(kept) < len(entries):

@@ -6,6 +6,7 @@ from typing import Any
 
 from .spec.problems import Problem
 from .spec.schema import Spec
+from .spec.tasks import TASKS
 
 READER_KEYS = {"images", "labels", "val", "test", "group", "columns", "header", "rename", "drop", "ignore"}
 
@@ -26,7 +27,7 @@ def data_root(spec: Spec, folder: Path) -> Path | None:
 
 def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Problem]) -> tuple[Spec, str]:
     """The spec with its size, classes and format filled in, where they are missing and needed."""
-    labels_key = "targets" if spec.task == "regression" else "classes"
+    labels_key = TASKS[spec.task].labels_key
     root, reported = data_root(spec, folder), {problem.place for problem in problems}
     needs_size = purpose != "model" or spec.model.preset == "auto"
     missing = spec.labels is None or (needs_size and spec.data.size is None)

@@ -14,12 +14,14 @@ from .rules.data import decide_data
 from .rules.decisions import Decision
 from .rules.fast import fast_recipe
 from .rules.layers import decide_network
+from .rules.settings import AugmentSettings, DataSettings, ModelSettings, TrainSettings
 from .rules.training import decide_training
 from .rules.transfer import Transfer, decide_transfer
 from .spec.load import load_spec
 from .spec.problems import Problem
 from .spec.schema import Spec
 from .spec.source import Source, read_source
+from .spec.tasks import TASKS, Task
 
 SpecLike = str | Path | Mapping[str, Any]
 Purpose = Literal["model", "explain", "project"]
@@ -27,16 +29,20 @@ Purpose = Literal["model", "explain", "project"]
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything that is decided about a spec. Code is written, and reviews are made, from this alone."""
+
     source: Source
     spec: Spec  # with what was read from the data filled in
+    task: Task
     architecture: Architecture
     network: Network
-    decisions: dict[str, Decision]  # by the spec's own key names
+    model: ModelSettings
+    data: DataSettings
+    train: TrainSettings
+    augment: AugmentSettings
+    decisions: Mapping[str, Decision[Any]]  # those that apply, by the spec's key names, for listing them
     transfer: Transfer | None
     pins: str  # the lines that would make the spec independent of its data
-
-    def value(self, key: str) -> Any:
-        return self.decisions[key].value if key in self.decisions else None
 
 
 def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
@@ -66,7 +72,20 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
         problems.append(Problem(("model",), "the network has no weights to train", "Add a conv or an fc."))
     if problems or network is None:
         raise source.error(outside_presets(problem, choice.preset) for problem in problems)
-    return Plan(source, spec, choice.architecture, network, decisions, transfer, pins)
+    return Plan(
+        source=source,
+        spec=spec,
+        task=TASKS[spec.task],
+        architecture=choice.architecture,
+        network=network,
+        model=ModelSettings.pick(decisions),
+        data=DataSettings.pick(decisions),
+        train=TrainSettings.pick(decisions),
+        augment=AugmentSettings.pick(decisions),
+        decisions=decisions,
+        transfer=transfer,
+        pins=pins,
+    )
 
 
 def outside_presets(problem: Problem, preset: str | None) -> Problem:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..runtime.common.errors import InputError
-from .sample import TASKS
+from ..spec.tasks import TASKS
 
 FORMATS = ("folders", "table", "arrays", "masks", "voc", "coco", "yolo")
 

@@ -31,7 +31,7 @@ def command(spec: Path, out: Path | None, package: bool, check: bool, keep_edite
         heading = f"Read from the data. Put this in {spec}, so that the output no longer depends on it:"
         click.echo(f"{heading}\n\n{rendering.plan.pins}", err=True)
     if (model := rendering.plan.spec.model).max_parameters or model.max_macs:
-        width = rendering.plan.decisions["width"]
+        width = rendering.plan.model.width
         click.echo(f"width = {width.value}: {width.reason}", err=True)
     if out is None:
         click.echo(rendering.files["model.py"].encode(), nl=False)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-TASKS = ("classification", "multilabel", "regression", "segmentation", "detection")
+from ..spec.tasks import TASKS
 
 
 @click.command("sample")

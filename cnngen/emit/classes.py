@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from ..network.attributes import align, first
 from ..network.build import Architecture, build_network
 from ..network.graph import ops_of
-from ..network.heads import DENSE_TASKS
 from ..network.network import Network
+from ..spec.tasks import TASKS
 from .constructor import Constructor, signature
 from .forward import Forward
 from .initialisation import initialisation_lines
@@ -53,7 +53,7 @@ def classes_of(architecture: Architecture, networks: Sequence[Network], init: st
         # A decoder is made after the backbone's weights are set, and so keeps PyTorch's own start.
         is_decoder = [
             name == architecture.name
-            and architecture.task in DENSE_TASKS
+            and TASKS[architecture.task].dense
             and any(op.id not in network.backbone_ops for op in ops_of(first(row)))
             for row in rows
         ]

@@ -3,7 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-from ..network.heads import DENSE_TASKS
 from ..network.network import Network
 from ..plan import Plan
 
@@ -15,20 +14,6 @@ class Exported(NamedTuple):
     meaning: str
 
 
-EXPORTED = {
-    "classification": Exported("probabilities", "(N, classes) probabilities"),
-    "multilabel": Exported("probabilities", "(N, labels) probabilities"),
-    "regression": Exported("values", "(N, targets) values in the labels' own units"),
-    "segmentation": Exported("logits", "(N, classes, H, W) logits"),
-    "detection": Exported("points", "(N, points, 4 + classes): corners, then probabilities"),
-}
-ANSWERS = {  # the main key of a prediction
-    "classification": "label",
-    "multilabel": "labels",
-    "regression": "values",
-    "segmentation": "mask",
-    "detection": "boxes",
-}
 BEST = "(default: the one with the best validation F1)"
 CUTOFFS = {  # with their help
     "classification": {"threshold": f"the second class's cut-off {BEST}"},
@@ -45,16 +30,16 @@ POOLS = ("max_pool", "avg_pool", "adaptive_avg_pool")
 
 def deployment_values(plan: Plan) -> dict[str, Any]:
     task = plan.spec.task
-    dense = task in DENSE_TASKS  # a mask or a box already shows where the evidence is
+    dense = plan.task.dense  # a mask or a box already shows where the evidence is
     reader = last_map_reader(plan.network) if "heatmap" in plan.spec.output.extras and not dense else None
     return {
         "dense": dense,
-        "answer": ANSWERS[task],
+        "answer": plan.task.prediction_key,
         "cutoffs": CUTOFFS.get(task, {}) if task != "classification" or plan.architecture.labels == 2 else {},
         "heatmap_reader": reader,
         "picture_flag": "--heatmap" if reader else PICTURE_FLAGS.get(task),
         "writes_by_default": bool(reader) or task == "segmentation",
-        "exported": EXPORTED[task],
+        "exported": Exported(plan.task.onnx_output, plan.task.onnx_meaning),
         "mode": PILLOW_MODES.get(plan.network.input[0]),
     }
 

@@ -14,26 +14,19 @@ from .loading_note import loading_note
 from .text import in_docstring
 
 LAYER_CLASSES = Path(__file__).with_name("layer_classes.py")
-OUTPUTS = {  # what the module's docstring calls them, and what the class's says of their shape
-    "classification": ("{count} class scores", "(N, {name}) logits"),
-    "single_score": ("one score, for the second of 2 classes", "(N, 1) logits for two classes, else (N, {name})"),
-    "multilabel": ("{count} label scores", "(N, {name}) logits"),
-    "regression": ("{count} predicted values", "(N, {name}) values"),
-    "segmentation": ("{count} class scores for each pixel", "(N, {name}, H, W) logits"),
-    "detection": ("boxes of {count} classes", "(N, points, 4 + {name}): corners in pixels, then logits"),
-}
+SINGLE_SCORE = ("one score, for the second of 2 classes", "(N, 1) logits for two classes, else (N, {name})")
 
 
 def model_source(plan: Plan) -> str:
     architecture, network = plan.architecture, plan.network
-    classes = write_classes(architecture, network, plan.value("init"))
+    classes = write_classes(architecture, network, plan.model.init.value)
     output = "single_score" if architecture.single_score else architecture.task
     takes_count = architecture.count_name in classes[-1].signature
     gives, returns = (
         text.format(
             count=f"{architecture.labels:,}", name=architecture.count_name if takes_count else architecture.labels
         )
-        for text in OUTPUTS[output]
+        for text in (SINGLE_SCORE if architecture.single_score else (plan.task.output_summary, plan.task.output_shape))
     )
     uncounted = any(op.kind == "module" and not op.weights for op in network.ops)
     summary = f"{architecture.name}: {dimensions(network.input)} images to {gives}. {network.parameters:,} parameters"

@@ -5,7 +5,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ..network.heads import DENSE_TASKS
 from ..plan import Plan
 from ..spec.problems import Problem
 from .deployment import deployment_values
@@ -39,7 +38,7 @@ def project_files(plan: Plan, out: Path, package: bool) -> dict[str, str]:
         "python": "python -m PACKAGE." if package else "python ",
         "suffix": "" if package else ".py",
         "data_flag": "" if plan.spec.data.path else " --data DATA",
-        "reader": plan.value("format"),
+        "reader": plan.data.format.value,
         "task_options": task_options(plan),
         **{extra: extra in plan.spec.output.extras for extra in ("report", "find_lr", "export")},
         **deployment_values(plan),
@@ -84,16 +83,16 @@ def task_options(plan: Plan) -> dict[str, str]:
 
 
 def training_values(plan: Plan, out: Path) -> dict[str, Any]:
-    parts, least = plan.value("accumulate"), plan.network.min_batch
+    parts, least = plan.train.accumulate.value, plan.network.min_batch
     return {
         "sections": sections(plan, out),
         "transfer": plan.transfer,
         "reorder": has_relu_before_pool(plan),
         "augment": [f"{key}={constant(key)}" for key in augment_keys(plan)],
-        "optimizer": plan.value("optimizer"),
-        "stepped": plan.value("schedule") == "step",
-        "patience": plan.value("patience"),
-        "clip": plan.value("clip"),
+        "optimizer": plan.train.optimizer.value,
+        "stepped": plan.train.schedule.value == "step",
+        "patience": plan.train.patience.value,
+        "clip": plan.train.clip.value,
         "accumulate": parts > 1,
         "least": least if parts == 1 else "ACCUMULATE" if least == 1 else f"{least} * ACCUMULATE",
     }
@@ -103,7 +102,7 @@ def has_relu_before_pool(plan: Plan) -> bool:
     """In a `features` that runs whole; a decoder's skips read between the two."""
     network = plan.network
     kinds = [op.kind for op in network.ops if re.fullmatch(r"features\.\d+", network.paths[op.id])]
-    return plan.spec.task not in DENSE_TASKS and ("relu", "max_pool") in pairwise(kinds)
+    return not plan.task.dense and ("relu", "max_pool") in pairwise(kinds)
 
 
 def test_values(plan: Plan) -> dict[str, Any]:

@@ -22,18 +22,18 @@ def setting(plan: Plan, key: str, value: Any = ..., reason: str | None = None) -
     """Nothing where the key does not apply."""
     if key not in plan.decisions:
         return []
-    value = plan.value(key) if value is ... else value
+    value = plan.decisions[key].value if value is ... else value
     value = tuple(value) if isinstance(value, list) else None if value is False else value
     return commented(f"{constant(key)} = {value!r}", reason or plan.decisions[key].reason)
 
 
 def augment_keys(plan: Plan) -> list[str]:
-    return [key for key in ("flip", "quarter_turns", *CHANGES[1:]) if plan.value(key)]
+    return [key for key in ("flip", "quarter_turns", *CHANGES[1:]) if getattr(plan.augment, key).value]
 
 
 def task_keys(plan: Plan) -> list[str]:
     has_choice = plan.spec.task in ("regression", "segmentation")
-    return [key for key in TASK_ARGUMENTS if plan.value(key) and (key != "loss" or has_choice)]
+    return [key for key in TASK_ARGUMENTS if getattr(plan.train, key).value and (key != "loss" or has_choice)]
 
 
 def sections(plan: Plan, out: Path) -> list[list[str]]:
@@ -47,29 +47,29 @@ def sections(plan: Plan, out: Path) -> list[list[str]]:
     options = ", ".join(f"{name}={value!r}" for name, value in data_options(plan.spec).items())
     data = [
         f"DATA = {path_source(path, plan, out)}" if path else "DATA = None  # the spec has no `path`, so pass --data",
-        *([] if plan.spec.data.val else comment_lines(plan.decisions["val"].reason.capitalize())),
+        *([] if plan.spec.data.val else comment_lines(plan.data.val.reason.capitalize())),
         f"DATA_OPTIONS = DataOptions({options})",
         f"INPUT = {plan.network.input}  # channels, height, width",
         *settings("fit"),
     ]
     loss = [*settings(*task_keys(plan)), *([f"GRIDS = {plan.network.grids}"] if plan.network.grids else [])]
     if "loss" not in task_keys(plan):
-        loss = [*remark("loss", f"The loss is {plan.value('loss')}"), *loss]
-    batch = [*settings("epochs", "batch_size"), *(settings("accumulate") if plan.value("accumulate") > 1 else [])]
+        loss = [*remark("loss", f"The loss is {plan.train.loss.value}"), *loss]
+    batch = [*settings("epochs", "batch_size"), *(settings("accumulate") if plan.train.accumulate.value > 1 else [])]
     optimizer = [
-        *remark("optimizer", f"The optimizer is {plan.value('optimizer')}"),
+        *remark("optimizer", f"The optimizer is {plan.train.optimizer.value}"),
         *settings("lr", "momentum", "betas", "weight_decay"),
-        *(settings("clip") if plan.value("clip") else []),
+        *(settings("clip") if plan.train.clip.value else []),
     ]
-    follows = "step_size" in plan.decisions and plan.decisions["step_size"].source == "rule"
-    rule = f"follows --epochs: 30% of the run, or 80% below 30 epochs; here {plan.value('step_size')}"
+    follows = plan.train.step_size.source == "rule"
+    rule = f"follows --epochs: 30% of the run, or 80% below 30 epochs; here {plan.train.step_size.value}"
     schedule = [
         *settings("schedule"),
         *(setting(plan, "step_size", None, rule) if follows else settings("step_size")),
         *settings("gamma", "monitor"),
-        *(settings("patience") if plan.value("patience") else remark("patience", "No early stopping")),
+        *(settings("patience") if plan.train.patience.value else remark("patience", "No early stopping")),
     ]
-    skipped = [key for key in CHANGES if key in plan.decisions and not plan.value(key)]
+    skipped = [key for key in CHANGES if key in plan.decisions and not plan.decisions[key].value]
     augment = settings(*augment_keys(plan))
     augment += [line for key in skipped if plan.decisions[key].reason != OFF for line in remark(key, f"No {key}")]
     found = [data, transfer_lines(plan, out), [*batch, *settings("seed")], [*loss, *optimizer], schedule, augment]

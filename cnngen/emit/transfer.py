@@ -18,6 +18,6 @@ def transfer_lines(plan: Plan, out: Path) -> list[str]:
     ] * transfer.in_order
     return [
         f"WEIGHTS = {weights}" + ("  # ImageNet weights, from Hugging Face" if transfer.repository else ""),
-        *commented(f"FREEZE = {plan.value('freeze')!r}", plan.decisions["freeze"].reason),
+        *commented(f"FREEZE = {plan.model.freeze.value!r}", plan.model.freeze.reason),
         f"TRANSFER = Transfer(FREEZE, {', '.join(arguments)})",
     ]

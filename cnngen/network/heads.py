@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..spec.problems import Fault, Place
+from ..spec.tasks import TASKS
 from .counting import check_plain_count
 from .entries import BlockDefinition, Entry
 from .graph import INPUT, Map, Step, dimensions, ops_of
@@ -12,7 +13,6 @@ from .layer import ShapeFault, Slot, positional
 from .terms import Term
 from .walk import Frame, Walker, is_sequential
 
-DENSE_TASKS = ("segmentation", "detection")
 ENDS_THE_MAP = ("global_avg_pool", "adaptive_avg_pool", "flatten", "fc")
 PLACE: Place = ("model",)
 BARE = {"norm": "none", "activation": "none", "bias": True}
@@ -35,13 +35,13 @@ class Body:
 
 
 def build_body(task: str, entries: Sequence[Entry], walker: Walker, frame: Frame) -> Body:
-    if task in DENSE_TASKS:
+    if TASKS[task].dense:
         entries = without_classifier(entries)
     check_plain_count(entries, walker.blocks)
     steps, end = walker.walk(entries, frame.labels[INPUT], frame)
     plain = all(is_sequential(step) and not step.name for step in steps)
     own_output = walker.record.has_scores or any(entry.uses("outputs") for entry in entries)
-    if task in DENSE_TASKS:
+    if TASKS[task].dense:
         return dense_body(task, steps, end, plain, own_output, walker, frame)
     tail = walker.vector_from(end, PLACE, 0, frame, walker.defaults.head or "global_avg_pool")
     end = tail[-1].output if tail else end

@@ -88,7 +88,7 @@ def memory_lines(plan: Plan) -> list[str]:
     parts = {
         "weights": memory.weights,
         "gradients": memory.gradients,
-        f"optimizer ({plan.value('optimizer')})": memory.optimizer,
+        f"optimizer ({plan.train.optimizer.value})": memory.optimizer,
         "activations": memory.activations,
         "total": memory.total,
     }

@@ -28,10 +28,12 @@ class Memory:
 
 def training_memory(plan: Plan) -> Memory:
     network, trained = plan.network, trained_ops(plan)
-    batch = ceil((plan.value("batch_size") or 1) / (plan.value("accumulate") or 1))
+    batch = ceil(plan.train.batch_size.value / plan.train.accumulate.value)
     weights = FLOAT * sum(map(prod, network.state_shapes.values()))
     gradients = FLOAT * sum(op.parameters for op in trained)
-    optimizer = FLOAT * sum(states(op, plan) * op.parameters for op in trained) if plan.value("optimizer") else None
+    optimizer = (
+        FLOAT * sum(states(op, plan) * op.parameters for op in trained) if plan.train.optimizer.applies else None
+    )
     activations = batch * saved_bytes(network, trained)
     return Memory(
         batch, weights, gradients, optimizer, activations, weights + gradients + (optimizer or 0) + activations
@@ -41,9 +43,9 @@ def training_memory(plan: Plan) -> Memory:
 def trained_ops(plan: Plan) -> list[Op]:
     network, transfer = plan.network, plan.transfer
     learned = [op for op in network.ops if op.weights or op.kind == "module"]
-    if transfer is None or plan.value("freeze") == "none":
+    if transfer is None or plan.model.freeze.value == "none":
         return learned
-    modules = {*transfer.head, *(transfer.last_stage if plan.value("freeze") == "partial" else ())}
+    modules = {*transfer.head, *(transfer.last_stage if plan.model.freeze.value == "partial" else ())}
     trained = [
         op for op in learned if modules.intersection(accumulate(network.paths[op.id].split("."), "{}.{}".format))
     ]
@@ -53,10 +55,10 @@ def trained_ops(plan: Plan) -> list[Op]:
 
 def states(op: Op, plan: Plan) -> int:
     """How many numbers the optimizer keeps for each of the Op's parameters."""
-    if plan.value("optimizer") == "sgd":
-        return 1 if plan.value("momentum") else 0
+    if plan.train.optimizer.value == "sgd":
+        return 1 if plan.train.momentum.value else 0
     is_filter = op.kind == "conv" and "bias" not in op.weights and arguments_of(op)["groups"] == 1
-    return 1 if plan.value("optimizer") == "muon" and is_filter else 2
+    return 1 if plan.train.optimizer.value == "muon" and is_filter else 2
 
 
 def saved_bytes(network: Network, trained: Sequence[Op]) -> int:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ..network.graph import Op, Shape, Step, descend, dimensions
-from ..network.heads import DENSE_TASKS, PLACE
+from ..network.heads import PLACE
 from ..network.network import Network
 from ..plan import Plan
 from ..runtime.common.messages import counted
@@ -30,16 +30,16 @@ def notes_on(plan: Plan) -> Iterator[str]:
         if op.kind == "module":
             findings.append(f"{op.callee} is not imported here, so its shape and cost are as declared")
         yield from (f"{network.paths[op.id]}: {finding}" for finding in findings)
-    if "batch_size" not in plan.decisions or "optimizer" not in plan.decisions:
+    if not (plan.train.batch_size.applies and plan.train.optimizer.applies):
         yield "the optimizer and the batch size depend on the data: set `size` or `path` under [data]"
-    if plan.spec.task in DENSE_TASKS and plan.value("recipe") == "rules" and not plan.transfer:
+    if plan.task.dense and plan.train.recipe.value == "rules" and not plan.transfer:
         yield f'the rules are known to do badly on {plan.spec.task}: set `recipe = "fast"` under [train]'
 
 
 def feature_field(plan: Plan) -> Shape:
     """How much of the image one cell of the last map sees, before a head pools or flattens it."""
     network = plan.network
-    if plan.spec.task in DENSE_TASKS:
+    if plan.task.dense:
         return network.root.output.field
     return (network.backbone[-1].output if network.backbone else network.root.input).field
 

@@ -12,18 +12,18 @@ CHANGES = ("flip", "rotate", "shift", "zoom", "brightness", "contrast", "saturat
 
 def decide_augmentation(spec: Spec, recipe: Mapping[str, Rule], problems: list[Problem]) -> dict[str, Decision]:
     augment = Decider("augment", spec.augment, problems, recipe)
-    if not augment.settle("enabled", True, "varied images overfit later"):
+    if not augment.decide("enabled", True, "varied images overfit later"):
         for key in ("content", *CHANGES):
-            augment.idle(key, "with `enabled = false`")
+            augment.refuse_unused(key, "with `enabled = false`")
         return augment.decisions
-    content = augment.settle("content", "photo", "the default")
+    content = augment.decide("content", "photo", "the default")
     decide_geometry(augment, spec, content)
     channels = spec.input[0]
     for key, usual in (("brightness", 0.2), ("contrast", 0.2), ("saturation", 0.0)):
         if channels == 3 or (channels == 1 and key != "saturation"):
-            augment.settle(key, usual, "lighting varies" if usual else OFF)
-        elif augment.insist(key, 0.0, f"colour jitter does not suit {channels}-channel images"):
-            augment.idle(key, f"on {channels}-channel images")
+            augment.decide(key, usual, "lighting varies" if usual else OFF)
+        elif augment.guard(key, 0.0, f"colour jitter does not suit {channels}-channel images"):
+            augment.refuse_unused(key, f"on {channels}-channel images")
     return augment.decisions
 
 
@@ -31,22 +31,22 @@ def decide_geometry(augment: Decider, spec: Spec, content: str) -> None:
     positions = "regression targets may be positions or angles"
     careful = spec.task == "regression" and not augment.given("content")
     if careful:
-        augment.insist("flip", False, positions)
+        augment.guard("flip", False, positions)
     elif content == "text":
-        augment.insist("flip", False, "mirrored text reads differently")
+        augment.guard("flip", False, "mirrored text reads differently")
     elif content == "overhead":
-        augment.insist("flip", "both", "seen from above, no side is up")
+        augment.guard("flip", "both", "seen from above, no side is up")
     else:
-        augment.settle("flip", "horizontal", "a mirrored photo shows the same thing")
+        augment.decide("flip", "horizontal", "a mirrored photo shows the same thing")
     if content == "overhead":
         square = spec.input[1] == spec.input[2]
         reason = "seen from above, no side is up" if square else "a quarter turn needs a square input"
-        augment.insist("quarter_turns", square, reason)
+        augment.decisions["quarter_turns"] = Decision(square, "rule", reason)
     if careful:
-        augment.insist("rotate", 0.0, positions)
+        augment.guard("rotate", 0.0, positions)
     elif spec.task == "detection":
-        augment.insist("rotate", 0.0, "rotation loosens boxes")
+        augment.guard("rotate", 0.0, "rotation loosens boxes")
     else:
-        augment.settle("rotate", 15.0, "degrees; cameras tilt")
+        augment.decide("rotate", 15.0, "degrees; cameras tilt")
     for key in ("shift", "zoom"):
-        augment.settle(key, 0.0, OFF)
+        augment.decide(key, 0.0, OFF)

@@ -19,9 +19,9 @@ def decide_network(
     pooled = bool(flattened) and flattened[-1].fixed_size and flattened[-1].shape[1:] == (1, 1)
     head = "global_avg_pool" if pooled else "flatten"
     if len(network.output) == 1 and spec.model.head not in (None, head):
-        model.idle("head", f"where the layers have their own {'global pool' if pooled else 'flatten'}")
+        model.refuse_unused("head", f"where the layers have their own {'global pool' if pooled else 'flatten'}")
     elif "head" in network.defaults_used and "head" not in settled:
-        model.settle("head", head, "few parameters, and any input size" if pooled else "an fc follows a map")
+        model.decide("head", head, "few parameters, and any input size" if pooled else "an fc follows a map")
     guards = {key: Decision(key != "bias", "rule", reason) for key, reason in network.guards.items()}
     return model.decisions | guards
 
@@ -30,15 +30,15 @@ def report_idle_keys(model: Decider, network: Network) -> None:
     kinds, used = {op.kind for op in network.ops}, network.defaults_used
     if model.given("dropout") and "dropout" not in used:
         why = "here: it follows hidden fc layers that have none of their own"
-        model.idle("dropout", why, "add one with `fc = [256]`")
+        model.refuse_unused("dropout", why, "add one with `fc = [256]`")
     for key, layers in (("activation", "hidden layer"), ("norm", "convolution"), ("bias", "hidden layer")):
         if model.given(key) not in ("none", getattr(Defaults, key)) and key not in used:
-            model.idle(key, f"here: it is the default for each {layers} that has none of its own")
+            model.refuse_unused(key, f"here: it is the default for each {layers} that has none of its own")
     if model.given("drop_path") and "drop_path" not in kinds:
-        model.idle("drop_path", "without an `add` over a skip")
+        model.refuse_unused("drop_path", "without an `add` over a skip")
     if not kinds & {"batch_norm", "layer_norm"}:
-        model.idle("norm_eps", "without a normalisation")
+        model.refuse_unused("norm_eps", "without a normalisation")
     if model.given("width") != 1 and not kinds & {"conv", "up_conv"}:
-        model.idle("width", "without convolutions, whose channels it scales")
+        model.refuse_unused("width", "without convolutions, whose channels it scales")
     if str(model.given("init")).startswith("kaiming") and not kinds & {"conv", "up_conv", "depthwise"}:
-        model.idle("init", "without convolutions, which are all that this scheme sets")
+        model.refuse_unused("init", "without convolutions, which are all that this scheme sets")

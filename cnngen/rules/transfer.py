@@ -7,6 +7,7 @@ from ..network.graph import Op, descend, ops_of
 from ..network.network import Network
 from ..spec.problems import Problem
 from ..spec.schema import Spec
+from ..spec.tasks import TASKS
 from .decisions import Decider, Decision
 
 # Only weights that have been loaded into these presets, and seen to work, stand here.
@@ -40,7 +41,7 @@ def decide_transfer(
     model, weights = Decider("model", spec.model, problems), spec.model.weights
     if weights is None:
         if not any(problem.place == ("model", "weights") for problem in problems):
-            model.idle("freeze", "without `weights`", "say which weights to start from")
+            model.refuse_unused("freeze", "without `weights`", "say which weights to start from")
         return None, {}
     published = weights.lower() == "imagenet"
     if published and preset not in PUBLISHED:
@@ -58,8 +59,8 @@ def decide_transfer(
     if spec.model.width not in (None, 1) and not weights.lower().endswith(".pt"):
         fix = "Remove one of the two. Only the best.pt of a run with this width goes with it."
         model.refuse("width", "`width` changes the channels, so `weights` would not fit", fix)
-    model.settle("weights", None, "")
-    freeze = model.settle("freeze", "partial", "the head and the last stage train; earlier features are general")
+    model.decide("weights", None, "")
+    freeze = model.decide("freeze", "partial", "the head and the last stage train; earlier features are general")
     if network is None:
         return None, model.decisions
     return plan_transfer(spec, preset, network, freeze), model.decisions
@@ -76,7 +77,7 @@ def plan_transfer(spec: Spec, preset: str | None, network: Network, freeze: str)
         if jump != stages[-1][0]:
             break
         last_stage |= ops
-    new_head = spec.task in ("segmentation", "detection") or spec.model.fc is not None or spec.model.head is not None
+    new_head = TASKS[spec.task].dense or spec.model.fc is not None or spec.model.head is not None
     first = learned[0] if learned and learned[0].kind == "conv" and learned[0] in backbone else None
     published = (spec.model.weights or "").lower() == "imagenet"
     invented = {first} if first and published and spec.input[0] not in (1, 3) else set()

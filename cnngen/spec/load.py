@@ -13,6 +13,7 @@ from . import schema
 from .model_table import Pattern
 from .problems import Place, Problem, shown, suggest
 from .schema import Spec
+from .tasks import TASKS
 
 STAND_IN_INPUT = [3, 256, 256]
 TABLES: dict[Place, type[schema.Table]] = {
@@ -121,7 +122,7 @@ def where_it_belongs(name: str, place: Place) -> str:
 
 
 def check_labels(spec: Spec) -> Iterator[Problem]:
-    own, other = ("targets", "classes") if spec.task == "regression" else ("classes", "targets")
+    own, other = ("classes", "targets") if TASKS[spec.task].has_classes else ("targets", "classes")
     if getattr(spec, other) is not None:
         yield Problem((other,), f"`{other}` does nothing for {spec.task}", f"Write `{own}`, or change `task`.")
     for name, count in Counter(spec.label_names or ()).items():
@@ -133,6 +134,6 @@ def check_labels(spec: Spec) -> Iterator[Problem]:
             yield Problem((own,), "only segmentation ties classes to mask values", "List the names alone.")
         elif len(set(values)) < len(values):
             yield Problem((own,), "two classes have the same mask value", "Give each a value of its own.")
-    if spec.label_count == 1 and spec.task in ("classification", "segmentation"):
+    if spec.label_count == 1 and TASKS[spec.task].exclusive:
         fix = 'Count the "other" or background class too: `classes = 2`.'
         yield Problem((own,), f"{spec.task} needs at least two classes", fix)

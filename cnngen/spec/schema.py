@@ -21,8 +21,8 @@ from .fields import (
     key,
 )
 from .model_table import Block, Model
+from .tasks import TASKS, TaskName
 
-Task = Literal["classification", "multilabel", "regression", "segmentation", "detection"]
 Loss = Literal["cross_entropy", "bce", "mse", "l1", "huber", "dice", "cross_entropy+dice", "multitask"]
 
 
@@ -76,7 +76,7 @@ class Output(Table):
 
 class Spec(Table):
     name: Text = key("The model's class name.", "Net")
-    task: Annotated[Task, AnyCase] = key("What the model predicts.", "classification")
+    task: Annotated[TaskName, AnyCase] = key("What the model predicts.", "classification")
     input: Annotated[list[Annotated[int, Field(ge=1, le=MAX_SIDE)]], Field(min_length=3, max_length=3)] = key(
         "The image's channels, height and width, such as [3, 64, 64].", ...
     )
@@ -96,7 +96,7 @@ class Spec(Table):
     @property
     def labels(self) -> int | list[str] | dict[str, int | str] | None:
         """`targets` or `classes`, whichever the task has."""
-        return self.targets if self.task == "regression" else self.classes
+        return self.classes if TASKS[self.task].has_classes else self.targets
 
     @property
     def label_names(self) -> list[str] | None:

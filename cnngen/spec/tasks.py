@@ -1,0 +1,104 @@
+"""What the generator knows about each task. How a task trains and scores is in runtime/tasks/."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+TaskName = Literal["classification", "multilabel", "regression", "segmentation", "detection"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """The fixed facts of one task, and its defaults."""
+
+    name: TaskName
+    labels_key: Literal["classes", "targets"] = "classes"  # the spec's key for what is predicted
+    dense: bool = False  # predicts for each pixel or grid cell, not once for the image
+    exclusive: bool = False  # the classes compete in a softmax, so there must be two or more
+
+    preset: str = "standard"
+    fit: Literal["crop", "pad", "stretch"] = "stretch"
+    losses: tuple[str, ...]  # the default first
+    loss_reason: str  # for the default
+    metrics: tuple[str, ...]  # the main one first
+
+    # For the docstrings of model.py: {count} is the number of labels, {name} the argument that holds it.
+    output_summary: str
+    output_shape: str
+    onnx_output: str  # its name in an exported file
+    onnx_meaning: str
+    prediction_key: str  # the main key of a prediction
+
+    @property
+    def has_classes(self) -> bool:
+        return self.labels_key == "classes"
+
+
+TASKS: dict[str, Task] = {
+    task.name: task
+    for task in (
+        Task(
+            name="classification",
+            exclusive=True,
+            fit="crop",
+            losses=("cross_entropy", "bce"),
+            loss_reason="one class for each image",
+            metrics=("accuracy",),
+            output_summary="{count} class scores",
+            output_shape="(N, {name}) logits",
+            onnx_output="probabilities",
+            onnx_meaning="(N, classes) probabilities",
+            prediction_key="label",
+        ),
+        Task(
+            name="multilabel",
+            losses=("bce",),
+            loss_reason="each label is a yes or no of its own",
+            metrics=("mean_ap",),
+            output_summary="{count} label scores",
+            output_shape="(N, {name}) logits",
+            onnx_output="probabilities",
+            onnx_meaning="(N, labels) probabilities",
+            prediction_key="labels",
+        ),
+        Task(
+            name="regression",
+            labels_key="targets",
+            losses=("mse", "l1", "huber"),
+            loss_reason="squared error, on standardised targets",
+            metrics=("mae", "r2"),
+            output_summary="{count} predicted values",
+            output_shape="(N, {name}) values",
+            onnx_output="values",
+            onnx_meaning="(N, targets) values in the labels' own units",
+            prediction_key="values",
+        ),
+        Task(
+            name="segmentation",
+            dense=True,
+            exclusive=True,
+            preset="unet",
+            losses=("cross_entropy", "dice", "cross_entropy+dice"),
+            loss_reason="one class for each pixel",
+            metrics=("miou",),
+            output_summary="{count} class scores for each pixel",
+            output_shape="(N, {name}, H, W) logits",
+            onnx_output="logits",
+            onnx_meaning="(N, classes, H, W) logits",
+            prediction_key="mask",
+        ),
+        Task(
+            name="detection",
+            dense=True,
+            preset="detector",
+            fit="pad",
+            losses=("multitask",),
+            loss_reason="classification plus box regression",
+            metrics=("map", "map50"),
+            output_summary="boxes of {count} classes",
+            output_shape="(N, points, 4 + {name}): corners in pixels, then logits",
+            onnx_output="points",
+            onnx_meaning="(N, points, 4 + classes): corners, then probabilities",
+            prediction_key="boxes",
+        ),
+    )
+}
