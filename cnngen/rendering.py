@@ -6,19 +6,22 @@ from pathlib import Path
 from .emit.model import model_source
 from .emit.text import LINE_LENGTH
 from .output.changes import Change, find_changes
+from .output.owning import check_owned_names, owned_names
 from .output.stamps import stamped
 from .plan import Plan, SpecLike, make_plan
 
 
 @dataclass(frozen=True)
 class Rendering:
+    """The files that a spec gives, and where they go."""
+
     plan: Plan
     folder: Path
     files: dict[str, str]  # by path under `folder`
     is_project: bool
 
     def changes(self) -> list[Change]:
-        return find_changes(self.files, self.folder, self.is_project)
+        return find_changes(self.files, self.folder, self.is_project, owned_names(self.plan))
 
 
 def render_files(spec: SpecLike, out: Path | None, package: bool = False) -> Rendering:
@@ -29,15 +32,18 @@ def render_files(spec: SpecLike, out: Path | None, package: bool = False) -> Ren
     from .emit.project import project_files
 
     plan = make_plan(spec, "project")
-    return Rendering(plan, out, finished(project_files(plan, out, package), plan), is_project=True)
+    files = project_files(plan, out, package)
+    check_owned_names(plan, files, out)
+    return Rendering(plan, out, finished(files, plan), is_project=True)
 
 
 def finished(files: dict[str, str], plan: Plan) -> dict[str, str]:
-    """The files in the style of [output], each with its hash."""
+    """The files in the style of [output], each with its hash unless the user owns it."""
     output = plan.spec.output
     if output.header or output.line_length != LINE_LENGTH:
         from .output.style import styled
 
         python = [path for path in files if path.lower().endswith(".py")]
         files = files | {path: styled(files[path], output.line_length, output.header) for path in python}
-    return {path: stamped(path, text) for path, text in files.items()}
+    owned = owned_names(plan)
+    return {path: text if path in owned else stamped(path, text) for path, text in files.items()}

@@ -7,6 +7,8 @@ import click
 from ..output.changes import Change
 from ..output.write import apply_changes, refuse_to_lose_work
 
+KEEP_EDITS = "Move the edits into the spec, list the files in `own` under [output], or drop the edits with --force"
+
 
 @click.command("render")
 @click.argument("spec", type=click.Path(path_type=Path))
@@ -18,6 +20,7 @@ from ..output.write import apply_changes, refuse_to_lose_work
 def command(spec: Path, out: Path | None, package: bool, check: bool, keep_edited: bool, force: bool) -> None:
     """Write a spec's model, or a whole project that trains it. Without -o, print the model."""
     from ..emit.loading_note import loading_note
+    from ..output.owning import owned_names
     from ..rendering import render_files
 
     if check + keep_edited + force > 1:
@@ -45,10 +48,13 @@ def command(spec: Path, out: Path | None, package: bool, check: bool, keep_edite
     changes = [change for change in changes if change not in kept]
     if not force:
         refuse_to_lose_work(changes)
+    owned = [name for name in owned_names(rendering.plan) if (rendering.folder / name).exists()]
     apply_changes(changes)
     show(kept)
     done = f"Wrote {out}" if changes else f"Nothing to write in {out}" if kept else f"{out} is up to date"
     click.echo(f"{done}: {rendering.plan.spec.name}, {rendering.plan.network.parameters:,} parameters", err=True)
+    if owned:
+        click.echo(f"Left alone, as `own` asks: {', '.join(owned)}", err=True)
     if not rendering.is_project and (note := loading_note(rendering.plan)):
         click.echo("\n".join(["", *note]), err=True)
     elif rendering.is_project and changes and not package:
@@ -64,5 +70,5 @@ def verdict(changes: list[Change], spec: Path, out: Path) -> str:
     if not changes:
         return f"{out} is up to date"
     edited = any(change.loses_work for change in changes)
-    fix = "Move the edits into the spec, or drop them with --force" if edited else "Run this again without --check"
+    fix = KEEP_EDITS if edited else "Run this again without --check"
     return f"{out} is not what {spec} gives. {fix}."

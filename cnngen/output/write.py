@@ -1,5 +1,6 @@
 """Applies changes: all of them or none."""
 
+import glob
 import os
 import stat
 from collections.abc import Mapping, Sequence
@@ -8,7 +9,10 @@ from pathlib import Path
 
 from .changes import Change
 
-KEEP_OR_FORCE = "--keep-edited writes the other files and shows how these differ; --force replaces these too."
+KEEP_OR_FORCE = (
+    "--keep-edited writes the other files and shows how these differ; --force replaces these too.\n"
+    "  To take a file over for good, list it in `own` under [output]."
+)
 
 
 class OutputError(Exception):
@@ -36,7 +40,15 @@ def apply_changes(changes: Sequence[Change]) -> None:
         with suppress(OSError):
             beside(target, "old").unlink(missing_ok=True)
             if change.new is None:
-                target.parent.rmdir()  # if that was its last file
+                remove_traces(target)
+
+
+def remove_traces(deleted: Path) -> None:
+    """Removes a deleted module's bytecode, and then each folder above it that is left empty."""
+    cache = deleted.parent / "__pycache__"
+    for bytecode in cache.glob(f"{glob.escape(deleted.stem)}.*.pyc"):
+        bytecode.unlink()
+    os.removedirs(cache if cache.is_dir() else deleted.parent)
 
 
 def create_files(files: Mapping[Path, bytes]) -> None:

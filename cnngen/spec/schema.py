@@ -14,6 +14,8 @@ from .fields import (
     MaskValue,
     Names,
     NonNegative,
+    OneOrMany,
+    PathText,
     Positive,
     Share,
     Table,
@@ -71,6 +73,9 @@ class Output(Table):
     header: Text | None = key("A licence notice for the top of every generated Python file.")
     extras: list[Annotated[Literal["report", "find_lr", "heatmap", "export"], AnyCase]] = key(
         "The optional parts of a project; [] leaves them all out.", ["report", "find_lr", "heatmap", "export"]
+    )
+    own: Annotated[list[PathText], OneOrMany] = key(
+        'Files that you have taken over, such as ["train.py"]: written if missing, else left alone.', []
     )
 
 

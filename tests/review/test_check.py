@@ -1,6 +1,7 @@
 """What `render` does to files that are there already, with each of its options."""
 
 import os
+import py_compile
 import shlex
 import subprocess
 import sys
@@ -10,46 +11,12 @@ import pytest
 import yaml
 
 import cnngen
+from cnngen.output.changes import PROJECT_MODULES
+from cnngen.output.stamps import stamped
+from tests.review.on_disk import SPEC, change, render, snapshot
 from tests.support import cli, spec_of
 
-SPEC = 'input = [3, 16, 16]\nclasses = 3\n[data]\nsize = 100\nformat = "folders"\n[train]\nepochs = 40\n'
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs links and file modes")
-
-
-@pytest.fixture(scope="module")
-def rendered(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("rendered")
-    (folder / "spec.toml").write_text(SPEC)
-    cnngen.render(folder / "spec.toml", folder / "out")
-    return snapshot(folder)
-
-
-@pytest.fixture
-def out(rendered, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for path, content in rendered.items():
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(content)
-    return Path("out")
-
-
-def snapshot(folder=Path()):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def change(path, old, new):
-    text = Path(path).read_text(encoding="utf-8")
-    assert old in text
-    Path(path).write_text(text.replace(old, new), encoding="utf-8")
-
-
-def render(*flags, out="out", status=0):
-    before = snapshot()
-    result = cli("render", "spec.toml", "-o", out, *flags)
-    assert result.exit_code == status, result.output
-    if status or "--check" in flags:
-        assert snapshot() == before
-    return result.output.replace(os.sep, "/")
 
 
 def test_a_fresh_rendering_is_up_to_date_and_is_not_written_again(out):
@@ -112,6 +79,31 @@ def test_an_edited_file_that_is_no_longer_generated_is_kept_until_it_is_made_the
     reader.write_text(reader.read_text().partition("\n")[2])
     render("--force")
     assert "def ours(" in reader.read_text()
+
+
+def test_nothing_is_left_of_an_older_layout(out):
+    fresh = sorted(out.rglob("*"))
+    for name in ("runtime/run.py", "runtime/readers/__init__.py", "runtime/readers/a.py", "runtime/x/y/z.py"):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_text(stamped(name, "x = 1\n"))
+        py_compile.compile(str(out / name))
+    render()
+    assert sorted(out.rglob("*")) == fresh
+
+
+def test_every_module_that_a_project_can_have_is_cleaned_up(tmp_path):
+    files = cnngen.render(spec_of(data={"size": 100}), tmp_path, package=True)
+    assert {name for name in files if name.endswith(".py") and "/" not in name} <= {"model.py", *PROJECT_MODULES}
+    files = cnngen.render(spec_of(data={"size": 100}, output={"extras": []}), tmp_path)
+    assert snapshot(tmp_path).keys() == files.keys()
+
+
+def test_a_model_alone_replaces_only_the_model_of_a_project(out):
+    for name in ("train.py", "runtime/common/errors.py"):
+        assert f"{name} is part of a project" in render(out=f"out/{name}", status=2)
+    change("spec.toml", "classes = 3", "classes = 4")
+    render(out="out/model.py")
+    assert "num_classes: int = 4" in (out / "model.py").read_text()
 
 
 def test_crlf_and_a_byte_order_mark_are_no_edits(out):

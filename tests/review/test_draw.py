@@ -89,6 +89,17 @@ def test_only_cnngens_own_diagrams_are_replaced(tmp_path):
     assert (tmp_path / "README.md").read_text() == "Ours"
 
 
+def test_a_diagram_and_a_projects_readme_do_not_replace_each_other(tmp_path):
+    assert drawn(spec_of("vgg"), tmp_path / "README.md") != drawn(spec_of("simple"), tmp_path / "README.md")
+    with pytest.raises(cnngen.OutputError, match=r"README\.md is a diagram"):
+        cnngen.render(spec_of(data={"size": 100}), tmp_path)
+
+    readme = cnngen.render(spec_of(data={"size": 100}), tmp_path, force=True)["README.md"]
+    result = cli("draw", tmp_path / "spec.toml", "-o", tmp_path / "README.md")
+    assert result.exit_code == 2 and "README.md is part of a project" in result.stderr
+    assert (tmp_path / "README.md").read_text(encoding="utf-8") == readme
+
+
 def test_the_picture_in_the_docs_is_current(tmp_path):
     picture = (Path(cnngen.__file__).parents[1] / "docs/diagram.svg").read_text(encoding="utf-8")
     spec = spec_of("resnet50", name="ResNet50", input=[3, 224, 224], classes=1000)
