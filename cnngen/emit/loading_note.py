@@ -1,45 +1,56 @@
-"""The lines that load a spec's `weights` into a model.py that stands alone."""
+"""The lines that load a spec's `weights` without the runtime: for model.py's docstring, and for a single script."""
 
 from ..plan import Plan
 from ..runtime.training.imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
+from .formatting import formatted
+from .key_map import key_map_lines
 from .text import indented, quoted
 
 
-def loading_note(plan: Plan) -> list[str]:
-    transfer, channels = plan.transfer, plan.network.input[0]
-    if transfer is None:
-        return []
+def loading_code(plan: Plan, location: str | None = None) -> tuple[list[str], list[str]]:
+    """The imports, and the statements that fill a variable `model`. They leave the new layers as they are.
+
+    `location` is an expression for the file or the repository, in place of the spec's own text.
+    """
+    transfer = plan.transfer
+    assert transfer
+    location = location or quoted(transfer.repository or transfer.file or "")
     if transfer.repository:
         imports = ["from huggingface_hub import hf_hub_download", "from safetensors.torch import load_file"]
-        stored = f'load_file(hf_hub_download({quoted(transfer.repository)}, "model.safetensors"))'
+        code = [f'weights = load_file(hf_hub_download({location}, "model.safetensors"))']
     elif (transfer.file or "").lower().endswith(".safetensors"):
-        imports, stored = ["from safetensors.torch import load_file"], f"load_file({quoted(transfer.file or '')})"
+        imports, code = ["from safetensors.torch import load_file"], [f"weights = load_file({location})"]
     else:
-        imports, stored = ["import torch"], f'torch.load({quoted(transfer.file or "")}, "cpu", weights_only=True)'
-    new = "".join(f"{quoted(f'{path}.')}, " for path in transfer.new).removesuffix(
-        ", " if len(transfer.new) > 1 else " "
-    )
-    code = [*imports, "", f"model = {plan.architecture.name}()", f"own, stored = model.state_dict(), {stored}"]
-    code.append('keys = [key for key in own if "num_batches" not in key]')
-    if "torch.load" in stored:
-        code.append('stored = stored.get("model", stored)')
-        if transfer.in_order:
-            scales = any(op.kind == "scale" for op in plan.network.ops)
-            code.append("if not set(keys) <= set(stored):  # torchvision's keys, in the same order")
-            body = ['tensors = [tensor for key, tensor in stored.items() if "num_batches" not in key]']
-            if scales:
-                body += ["keys.sort(key=lambda key: own[key].ndim != 3)", "tensors.sort(key=lambda t: t.ndim != 3)"]
-            code += indented([*body, "stored = dict(zip(keys, tensors))"])
-    if transfer.first_conv and channels != 3:
-        first = f"stored[{quoted(f'{transfer.first_conv}.weight')}]"
+        imports, code = ["import torch"], [f'weights = torch.load({location}, "cpu", weights_only=True)']
+        code.append('weights = weights.get("model", weights)  # a best.pt holds more than the state dict')
+    skipped = tuple(f"{path}." for path in transfer.new)
+    code.append("state = model.state_dict()")
+    code.append(f'keys = [key for key in state if not key.startswith({skipped!r}) and "num_batches" not in key]')
+    if transfer.key_map and (statements := key_map_lines(transfer.key_map, plan.network)):
+        statements += [
+            "stored, weights = weights, {}",
+            "for key, tensor in stored.items():",
+            '    module, _, name = key.rpartition(".")',
+            '    weights[key_map.get(key, f"{key_map.get(module, module)}.{name}")] = tensor',
+        ]
+        code += ["if not set(keys) <= set(weights):  # the file has torchvision's keys", *indented(statements)]
+    if transfer.first_conv and (channels := plan.network.input[0]) != len(IMAGENET_MEAN):
+        first = f"weights[{quoted(f'{transfer.first_conv}.weight')}]"
         spread = f".repeat(1, {channels}, 1, 1) / {channels}" if channels > 1 else ""
         code += [f"if {first}.shape[1] != {channels}:", *indented([f"{first} = {first}.sum(1, keepdim=True){spread}"])]
-    code += [
-        f"kept = [key for key in keys if not key.startswith(({new}))]",
-        "model.load_state_dict(own | {key: stored[key].reshape_as(own[key]) for key in kept})",
-    ]
+    code.append("model.load_state_dict(state | {key: weights[key].reshape_as(state[key]) for key in keys})")
+    return imports, code
+
+
+def loading_note(plan: Plan) -> list[str]:
+    if plan.transfer is None:
+        return []
+    imports, code = loading_code(plan)
+    body = indented([*imports, "", f"model = {plan.architecture.name}()", *code])
+    example = formatted("\n".join(["if True:", *body, ""])).splitlines()[1:]  # indented, so that black leaves room
+    channels = plan.network.input[0]
     mean, std = (statistics_for(values, channels) for values in (IMAGENET_MEAN, IMAGENET_STD))
     statistics = f"mean {mean} and std {std}" if channels == 3 else f"mean {mean[0]} and std {std[0]}"
     lines = ["The constructor loads nothing, so the weights start random. To load the pretrained ones:", ""]
-    lines += [*indented(code), "", f"ImageNet weights expect pixels from 0 to 1, normalised by {statistics}."]
-    return lines if transfer.repository else [*lines, 'A best.pt has its own statistics, under "preprocessing".']
+    lines += [*example, "", f"ImageNet weights expect pixels from 0 to 1, normalised by {statistics}."]
+    return lines if plan.transfer.repository else [*lines, 'A best.pt has its own statistics, under "preprocessing".']

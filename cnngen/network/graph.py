@@ -133,6 +133,7 @@ class Step:
     label: str | None = None  # what later layers call its output
     when: str | None = None
     note: str | None = None
+    original: int | None = None  # if `repeat` made this step, the id of the first copy
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -103,7 +103,8 @@ class Walker:
                 options = {**options, "stride": ONE} if has_stride or "stride" in entry.keys else options
             next_up = following if copy == count.value - 1 else None
             if step := self.copy(entry, (index, copy), options, source, frame, next_up):
-                copies.append(step)
+                original = copies[0].id if copies else step.id
+                copies.append(replace(step, original=original) if count.value > 1 else step)
                 source = step.output
                 check_map(source, entry.place)
         # Where the number of copies may differ between uses, they cannot be attributes of their own.

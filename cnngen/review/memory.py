@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from math import ceil, prod
 
 from ..network.graph import Op
@@ -41,16 +40,9 @@ def training_memory(plan: Plan) -> Memory:
 
 
 def trained_ops(plan: Plan) -> list[Op]:
-    network, transfer = plan.network, plan.transfer
-    learned = [op for op in network.ops if op.weights or op.kind == "module"]
-    if transfer is None or plan.model.freeze.value == "none":
-        return learned
-    modules = {*transfer.head, *(transfer.last_stage if plan.model.freeze.value == "partial" else ())}
-    trained = [
-        op for op in learned if modules.intersection(accumulate(network.paths[op.id].split("."), "{}.{}".format))
-    ]
-    adapted = sum(op.parameters for op in trained) < transfer.trainable  # a first layer with invented channels
-    return learned[:adapted] + trained
+    if plan.transfer:
+        return list(plan.transfer.trained)
+    return [op for op in plan.network.ops if op.weights or op.kind == "module"]
 
 
 def states(op: Op, plan: Plan) -> int:

@@ -5,34 +5,34 @@ from dataclasses import dataclass
 
 from ..network.graph import Op, descend, ops_of
 from ..network.network import Network
+from ..presets import KeyMap, Preset, all_presets
+from ..runtime.training.freezing import needs_new_filters, rate_share
+from ..runtime.training.imagenet import IMAGENET_MEAN
 from ..spec.problems import Problem
 from ..spec.schema import Spec
 from ..spec.tasks import TASKS
 from .decisions import Decider, Decision
 
-# Only weights that have been loaded into these presets, and seen to work, stand here.
-PUBLISHED = {
-    "resnet": "timm/resnet18.a1_in1k",
-    "resnet18": "timm/resnet18.a1_in1k",
-    "resnet34": "timm/resnet34.a1_in1k",
-    "resnet50": "timm/resnet50.a1_in1k",
-}
-# These have torchvision's tensors in torchvision's order, under keys of their own.
-OTHER_KEYS = ("alexnet", "convnext", "densenet", "efficientnet", "mobilenet", "squeezenet", "vgg1")
 SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
 @dataclass(frozen=True)
 class Transfer:
+    """Where the starting weights are, and the parts of the model that treat them differently, as module paths."""
+
     repository: str | None  # on Hugging Face; or else
     file: str | None  # relative to the spec
-    in_order: bool  # a file with other keys may be read in stored order
+    key_map: KeyMap | None  # for a file that has torchvision's keys
     first_conv: str | None
-    last_stage: tuple[str, ...]  # modules, by path
+    last_stage: tuple[str, ...]
     head: tuple[str, ...]
     output: tuple[str, ...]  # replaced unless its shape and classes fit
     new: tuple[str, ...]  # may be missing from the weights
-    trainable: int
+    trained: tuple[Op, ...]  # under the spec's `freeze`
+
+    @property
+    def trainable(self) -> int:
+        return sum(op.parameters for op in self.trained)
 
 
 def decide_transfer(
@@ -44,10 +44,11 @@ def decide_transfer(
             model.refuse_unused("freeze", "without `weights`", "say which weights to start from")
         return None, {}
     published = weights.lower() == "imagenet"
-    if published and preset not in PUBLISHED:
+    with_weights = [name for name, each in all_presets().items() if each.imagenet]
+    if published and preset not in with_weights:
         name = preset or "resnet18"
         fix = (
-            f'"imagenet" works with {", ".join(PUBLISHED)}. For another torchvision preset, save its weights with '
+            f'"imagenet" works with {", ".join(with_weights)}. For another torchvision preset, save its weights with '
             f'`torch.save(torchvision.models.{name}(weights="DEFAULT").state_dict(), "{name}.pth")` '
             f'and write `weights = "{name}.pth"`.'
         )
@@ -63,14 +64,15 @@ def decide_transfer(
     freeze = model.decide("freeze", "partial", "the head and the last stage train; earlier features are general")
     if network is None:
         return None, model.decisions
-    return plan_transfer(spec, preset, network, freeze), model.decisions
+    return plan_transfer(spec, all_presets().get(preset or ""), network, freeze), model.decisions
 
 
-def plan_transfer(spec: Spec, preset: str | None, network: Network, freeze: str) -> Transfer:
+def plan_transfer(spec: Spec, preset: Preset | None, network: Network, freeze: str) -> Transfer:
     learned = [op for op in network.ops if op.weights or op.kind == "module"]
     output = learned[-1:]
     backbone = {op for op in learned[:-1] if op.id in network.backbone_ops}
     head = [op for op in learned if op not in backbone]
+    # The last stage is the final run of layers whose outputs have the same stride.
     stages = [(step.output.jump, ops) for step in network.backbone if (ops := backbone.intersection(ops_of(step)))]
     last_stage: set[Op] = set()
     for jump, ops in reversed(stages):
@@ -79,19 +81,29 @@ def plan_transfer(spec: Spec, preset: str | None, network: Network, freeze: str)
         last_stage |= ops
     new_head = TASKS[spec.task].dense or spec.model.fc is not None or spec.model.head is not None
     first = learned[0] if learned and learned[0].kind == "conv" and learned[0] in backbone else None
-    published = (spec.model.weights or "").lower() == "imagenet"
-    invented = {first} if first and published and spec.input[0] not in (1, 3) else set()
-    trained = {"none": learned, "partial": {*head, *last_stage, *invented}, "all": head}[freeze]
+    first_conv = network.paths[first.id] if first else None
+    head_paths, last_stage_paths = modules_holding(head, network), modules_holding(last_stage, network)
+
+    weights = spec.model.weights or ""
+    published = weights.lower() == "imagenet"
+    # A .pt file is taken for an earlier run on such images. train.py, which reads the file, knows for certain.
+    trained_on = spec.input[0] if weights.lower().endswith(".pt") else len(IMAGENET_MEAN)
+    adapted = [first_conv] if first_conv and needs_new_filters(spec.input[0], trained_on) else []
+    trained = (
+        op
+        for op in learned
+        if rate_share(f"{network.paths[op.id]}.", freeze, head_paths, [*last_stage_paths, *adapted])
+    )
     return Transfer(
-        repository=PUBLISHED.get(preset or "") if published else None,
-        file=None if published else spec.model.weights,
-        in_order=(preset or "").startswith(OTHER_KEYS) and not published,
-        first_conv=network.paths[first.id] if first else None,
-        last_stage=modules_holding(last_stage, network),
-        head=modules_holding(head, network),
+        repository=preset.imagenet if preset and published else None,
+        file=None if published else weights,
+        key_map=preset.key_maps.get("torchvision") if preset and not published else None,
+        first_conv=first_conv,
+        last_stage=last_stage_paths,
+        head=head_paths,
         output=modules_holding(output, network),
         new=modules_holding(head if new_head else output, network),
-        trainable=sum(op.parameters for op in trained),
+        trained=tuple(trained),
     )
 
 

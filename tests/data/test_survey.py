@@ -134,9 +134,9 @@ def test_few_photographs_get_weights(tmp_path):
 
 
 def test_the_pretrained_presets_have_weights():
-    from cnngen.rules.transfer import PUBLISHED
+    from cnngen.presets import find_preset
 
-    assert set(PRETRAINED_PRESETS) <= PUBLISHED.keys()
+    assert all(find_preset(name).imagenet for name in PRETRAINED_PRESETS)
 
 
 def test_channels_follow_the_images(tmp_path):

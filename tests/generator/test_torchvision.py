@@ -1,6 +1,9 @@
 """The published presets against torchvision's own models."""
 
+import copy
 import gc
+import pickle
+import re
 
 import pytest
 import torch
@@ -8,8 +11,10 @@ import torchvision
 from torch import nn
 
 import cnngen
+from cnngen.emit.transfer import transfer_constant
 from cnngen.plan import make_plan
-from cnngen.runtime.training.pretrained import Transfer, read_weights
+from cnngen.runtime.common.errors import InputError
+from cnngen.runtime.training.pretrained import Transfer, Weights, read_weights
 from tests.support import build_model, import_source, spec_of
 
 RESNETS = ["resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "resnext50_32x4d", "wide_resnet50_2"]
@@ -58,19 +63,23 @@ def lively_reference(name, images):
     return model.eval()
 
 
+def transfer_of(spec):
+    """The TRANSFER constant of the spec's train.py."""
+    names = {"Transfer": Transfer}
+    exec("\n".join(transfer_constant(make_plan(spec, "model"))), names)
+    return names["TRANSFER"]
+
+
 def loaded_through_weights(spec, path):
-    transfer = make_plan(spec, "model").transfer
     model = without_init(lambda: build_model(spec))
-    modules = (
-        transfer.last_stage,
-        transfer.head,
-        transfer.output,
-        transfer.new,
-        transfer.first_conv,
-        transfer.in_order,
-    )
-    assert Transfer("none", *modules).load(model, read_weights(path), classes=[]) == []
+    assert transfer_of(spec).load(model, read_weights(path), classes=[]) == []
     return model.eval()
+
+
+def by_the_docstring(spec):
+    module = import_source(cnngen.render(spec)["model.py"])
+    exec("\n".join(line[4:] for line in module.__doc__.splitlines() if line.startswith("    ")), module.__dict__)
+    return module
 
 
 @torch.no_grad()
@@ -84,7 +93,7 @@ def test_counts_and_outputs_are_torchvisions(name, tmp_path):
     reference, path = lively_reference(name, images), tmp_path / "weights.pth"
     count = sum(weight.numel() for weight in reference.parameters())
     assert cnngen.explain(imagenet_spec(name))["parameters"] == count == KNOWN_COUNTS.get(name, count)
-    torch.save(reference.state_dict(), path)
+    torch.save(dict(reversed(reference.state_dict().items())), path)  # only the keys may matter
     model = loaded_through_weights(imagenet_spec(name, weights=str(path)), path)
     path.unlink()
     if name in RESNETS:
@@ -106,17 +115,24 @@ def test_lenet5_has_its_published_count():
 
 
 @pytest.mark.parametrize(
-    ("name", "channels"), [("resnet18", 3), ("resnet18", 1), ("squeezenet1_1", 4), ("convnext_tiny", 3)]
+    ("name", "channels"),
+    [
+        ("resnet18", 3),
+        ("resnet18", 1),
+        ("squeezenet1_1", 4),
+        ("convnext_tiny", 3),
+        ("densenet121", 3),
+        ("efficientnet_b0", 3),
+    ],
 )
 def test_the_lines_in_the_docstring_load_the_weights(name, channels, tmp_path):
     images = torch.randn(2, 1, 64, 64)
     reference, path = lively_reference(name, images.expand(-1, 3, -1, -1)), tmp_path / "it's mine.pth"
     torch.save(reference.state_dict(), path)
     spec = spec_of({"preset": name, "weights": str(path)}, input=[channels, 64, 64], classes=1000)
-    module = import_source(cnngen.render(spec)["model.py"])
+    module = by_the_docstring(spec)
     assert "start random" in module.__doc__
     assert "mean" in module.__doc__
-    exec("\n".join(line[4:] for line in module.__doc__.splitlines() if line.startswith("    ")), module.__dict__)
     by_runtime = loaded_through_weights(spec, path)
     output = make_plan(spec, "model").transfer.output[0]
     module.model.set_submodule(output, by_runtime.get_submodule(output))
@@ -124,3 +140,64 @@ def test_the_lines_in_the_docstring_load_the_weights(name, channels, tmp_path):
         expected = reference(images.expand(-1, 3, -1, -1))
     for model in (module.model.eval(), by_runtime):
         assert relative_error(model, images.expand(-1, channels, -1, -1), expected) < 1e-4
+
+
+def shapes_only(name):
+    with torch.device("meta"):
+        return getattr(torchvision.models, name)().state_dict()
+
+
+def fresh_keys(tensors, name, task="classification", **model):
+    """What stays random after loading, judged by keys and shapes alone."""
+    spec = imagenet_spec(name, weights="weights.pth", **model) | {"task": task}
+    with torch.device("meta"):
+        return transfer_of(spec).load(build_model(spec), Weights("the file", tensors), classes=[])
+
+
+@pytest.mark.parametrize("name", [*OTHERS, "vgg11"])
+def test_torchvisions_keys_are_found_under_another_head(name):
+    tensors = shapes_only(name)
+    for task in ("segmentation", "detection"):
+        assert all(key.startswith(("decode", "classifier", "fc", "head")) for key in fresh_keys(tensors, name, task))
+    if name != "squeezenet1_1":
+        assert all(key.startswith(("classifier", "fc")) for key in fresh_keys(tensors, name, fc=[64]))
+
+
+def test_keys_that_an_option_moves_are_still_found():
+    assert fresh_keys(shapes_only("vgg11"), "vgg11", dropout=0) == []
+    assert fresh_keys(shapes_only("alexnet"), "alexnet", dropout=0.1) == []
+    assert fresh_keys(shapes_only("mobilenet_v2"), "mobilenet_v2", activation="none") == []
+
+
+def test_densenet_loads_with_the_old_keys_of_its_published_file():
+    dotted = {re.sub(r"(layer\d+\.(norm|conv))", r"\1.", key): t for key, t in shapes_only("densenet121").items()}
+    assert "features.denseblock1.denselayer1.norm.1.weight" in dotted
+    assert fresh_keys(dotted, "densenet121") == []
+
+
+def test_tensors_of_the_right_shapes_under_unknown_keys_are_refused():
+    numbered = {f"tensor{index}": tensor for index, tensor in enumerate(shapes_only("mobilenet_v2").values())}
+    with pytest.raises(InputError, match=r"features.0.weight is missing"):
+        fresh_keys(numbered, "mobilenet_v2")
+
+
+@pytest.mark.parametrize(
+    ("deeper", "name"), [("efficientnet_b1", "efficientnet_b0"), ("convnext_small", "convnext_tiny")]
+)
+def test_a_deeper_relative_is_refused(deeper, name):
+    with pytest.raises(InputError, match="has no place"):
+        fresh_keys(shapes_only(deeper), name)
+
+
+def test_frozen_batch_norm_stays_in_eval_mode_in_copies_too():
+    transfer, weights = transfer_of(imagenet_spec("resnet18", weights="imagenet")), Weights("", {})
+    model = torchvision.models.resnet18()
+    transfer.parameter_groups(model, weights, "partial", 1.0)
+    for each in (model, copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        each.train()
+        assert (each.bn1.training, each.layer4[0].bn1.training) == (False, True)
+        assert each.bn1.train() is each.bn1
+    transfer.parameter_groups(model, weights, "none", 1.0)
+    assert model.train().bn1.training
+    with pytest.raises(InputError, match="all, partial, none"):
+        transfer.parameter_groups(model, weights, "some", 1.0)

@@ -59,7 +59,7 @@ def test_the_three_rates_keep_their_ratios(project, stored):
     made = project(model=THIN | {"weights": stored[0], "freeze": "none"})
     script = made.module("train")
     model = script.Net()
-    groups = script.TRANSFER.parameter_groups(model, script.read_weights(script.WEIGHTS), 0.002)
+    groups = script.TRANSFER.parameter_groups(model, script.read_weights(script.WEIGHTS), "none", 0.002)
     rates = {
         key: group["lr"]
         for key, weight in model.named_parameters()

@@ -1,7 +1,8 @@
 """Starts a model from trained weights, and decides which of its layers learn at what rate."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,115 +13,123 @@ from ..common.errors import InputError
 from ..common.messages import itemised
 from ..engine.checkpoints import read_tensors
 from ..engine.preprocessing import Preprocessing
+from .freezing import RATES, needs_new_filters, rate_share, within
 from .imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
 
-LAST_STAGE_RATE, EARLIER_RATE = 0.1, 0.01  # times the head's
 COUNTER = "num_batches_tracked"  # older files lack it, and nothing here reads it
 
 
 @dataclass(frozen=True)
-class Stored:
+class Weights:
+    """Trained tensors by key, with what their file says about the data that they were trained on."""
+
     source: str
     tensors: dict[str, Tensor]
-    classes: list[str] | None = None
+    classes: list[str] | None = None  # known only for a checkpoint of train.py
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
 
 
-def read_weights(path: Path) -> Stored:
+def read_weights(path: Path | str) -> Weights:
     """A .safetensors file, a state dict, or a checkpoint of train.py."""
+    path = Path(path)
     if path.suffix.lower() == ".safetensors":
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
         try:
-            return Stored(str(path), load_file(path))
+            return Weights(str(path), load_file(path))
         except (OSError, SafetensorError) as error:
             raise InputError(f"cannot read the weights in {path}: {error}") from None
     content = read_tensors(path)
     if isinstance(content, dict) and content.keys() >= {"format", "model", "classes", "preprocessing"}:
         statistics = content["preprocessing"]
-        return Stored(str(path), content["model"], content["classes"], statistics["mean"], statistics["std"])
+        return Weights(str(path), content["model"], content["classes"], statistics["mean"], statistics["std"])
     if isinstance(content, dict):  # other trainers' checkpoints wrap theirs, and DataParallel prefixes the keys
         content = next((content[key] for key in ("model", "state_dict", "model_state_dict") if key in content), content)
     if not isinstance(content, dict) or not content or not all(map(torch.is_tensor, content.values())):
         raise InputError(f"{path} holds no state dict. Save one with torch.save(model.state_dict(), ...)")
-    return Stored(str(path), {key.removeprefix("module."): tensor for key, tensor in content.items()})
+    return Weights(str(path), {key.removeprefix("module."): tensor for key, tensor in content.items()})
 
 
 @dataclass(frozen=True)
 class Transfer:
-    """Modules are named by their paths in the model."""
+    """How a model takes pretrained weights and is fine-tuned. Modules are named by their paths in the model."""
 
-    freeze: str  # all, partial or none
     last_stage: Sequence[str]
-    head: Sequence[str]
-    output: Sequence[str]  # is kept only if its shape and its classes fit
+    head: Sequence[str]  # everything after the backbone
+    output: Sequence[str]  # keeps its weights only if their shape and their classes fit
     new: Sequence[str]  # may be missing from the weights
     first_conv: str | None = None  # is adapted to the input's channels
-    in_order: bool = False  # weights under other keys may be read in their stored order
+    key_map: Mapping[str, str] = field(default_factory=dict)  # another library's paths, to this model's
 
-    def load(self, model: nn.Module, stored: Stored, classes: Sequence[str]) -> list[str]:
-        """Copies the weights into the model. Returns the keys that were left at their random start."""
+    def load(self, model: nn.Module, weights: Weights, classes: Sequence[str]) -> list[str]:
+        """Copies the weights into the model. Returns the keys that keep their random start."""
         own = {key: tensor for key, tensor in model.state_dict().items() if not key.endswith(COUNTER)}
-        tensors = {key: tensor for key, tensor in stored.tensors.items() if not key.endswith(COUNTER)}
-        needed = [key for key in own if not within(key, self.new)]
-        ordered = self.in_order and stored.classes is None and not stored.source.lower().endswith(".safetensors")
-        if ordered and not set(needed) <= tensors.keys():
-            tensors = by_order(own, tensors, needed)
-        if (first := f"{self.first_conv}.weight") in tensors:
-            tensors[first] = adapted(tensors[first], own[first].shape[1])
-        fitting = {key: t.reshape(own[key].shape) for key, t in tensors.items() if key in own and fits(t, own[key])}
-        layers = {layer_of(key) for key in own if not within(key, self.head)}
-        faults = [mismatch(key, own[key], tensors.get(key)) for key in needed if key not in fitting]
-        faults += [
-            f"{key} has no place" for key, t in tensors.items() if key not in own and is_backbone(key, t, layers)
-        ]
+        stored = {key: tensor for key, tensor in weights.tensors.items() if not key.endswith(COUNTER)}
+        mapped = {renamed(key, self.key_map): tensor for key, tensor in stored.items()}
+        if len(mapped.keys() & own.keys()) > len(stored.keys() & own.keys()):  # the file has the other library's keys
+            stored = mapped
+        if (first := f"{self.first_conv}.weight") in stored:
+            stored[first] = adapt_filters(stored[first], own[first].shape[1])
+        fitting = {key: t.reshape(own[key].shape) for key, t in stored.items() if key in own and fits(t, own[key])}
+
+        missing = [key for key in own if key not in fitting]
+        backbone = {layer_of(key) for key in own if not within(key, self.head)}
+        faults = [mismatch(key, own[key], stored.get(key)) for key in missing if not within(key, self.new)]
+        faults += [f"{key} has no place" for key in stored if key not in own and is_needed(key, stored[key], backbone)]
         if faults:
-            raise InputError(itemised(f"the weights in {stored.source} do not fit this model:", faults))
-        # A new layer is loaded whole or not at all, and other classes' scores are worth nothing.
-        replaced = [module for module in self.new if any(within(key, [module]) and key not in fitting for key in own)]
-        replaced += self.output if stored.classes not in (None, list(classes)) else []
+            raise InputError(itemised(f"the weights in {weights.source} do not fit this model:", faults))
+
+        # A new layer is loaded whole or not at all, and an output layer trained for other classes is of no use.
+        replaced = [module for module in self.new if any(within(key, [module]) for key in missing)]
+        replaced += self.output if weights.classes not in (None, list(classes)) else []
         fresh = [key for key in own if within(key, replaced)]
         if len(fresh) == len(own):
-            raise InputError(f"none of the weights in {stored.source} can be used in this model")
+            raise InputError(f"none of the weights in {weights.source} can be used in this model")
         model.load_state_dict({key: tensor for key, tensor in fitting.items() if key not in fresh}, strict=False)
         return fresh
 
-    def parameter_groups(self, model: nn.Module, stored: Stored, lr: float) -> list[dict[str, Any]]:
-        """Freezes what must not train, and returns the rest by rate, the head first."""
-        last_stage = [*self.last_stage, *([self.first_conv] if self.invents_channels(model, stored) else [])]
-        groups: list[dict[str, Any]] = [{"params": [], "lr": lr * rate} for rate in (1, LAST_STAGE_RATE, EARLIER_RATE)]
-        trained = {"all": 1, "partial": 2, "none": 3}[self.freeze]
+    def parameter_groups(self, model: nn.Module, weights: Weights, freeze: str, lr: float) -> list[dict[str, Any]]:
+        """Freezes what must not train, and returns the rest as an optimizer's groups, the head first."""
+        if freeze not in RATES:
+            raise InputError(f"freeze must be one of {', '.join(RATES)}, not {freeze!r}")
+        last_stage = list(self.last_stage)
+        if self.first_conv:
+            channels = model.get_parameter(f"{self.first_conv}.weight").shape[1]
+            last_stage += [self.first_conv] if needs_new_filters(channels, len(weights.mean)) else []
+        groups: dict[float, list[nn.Parameter]] = {}
         for key, parameter in model.named_parameters():
-            group = 0 if within(key, self.head) else 1 if within(key, last_stage) else 2
-            parameter.requires_grad_(group < trained)
-            groups[group]["params"].append(parameter)
-        for norm in (module for module in model.modules() if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d)):
-            if norm.affine and not norm.weight.requires_grad:
-                norm.eval().train = module_as_it_is(norm)  # type: ignore[method-assign]
-        return [group for group in groups[:trained] if group["params"]]
-
-    def invents_channels(self, model: nn.Module, stored: Stored) -> bool:
-        """Grey input loses nothing by summed filters; other channel counts get filters that were never trained."""
-        if self.first_conv is None:
-            return False
-        return model.get_parameter(f"{self.first_conv}.weight").shape[1] not in (1, len(stored.mean))
+            share = rate_share(key, freeze, self.head, last_stage)
+            parameter.requires_grad_(share > 0)
+            groups.setdefault(share, []).append(parameter)
+        freeze_statistics(model)
+        return [{"params": groups[share], "lr": lr * share} for share in sorted(groups, reverse=True) if share > 0]
 
 
-def with_statistics(preprocessing: Preprocessing, stored: Stored) -> Preprocessing:
+def with_statistics(preprocessing: Preprocessing, weights: Weights) -> Preprocessing:
     """Inputs must be normalised as they were when the weights were trained."""
-    mean, std = (statistics_for(tuple(values), preprocessing.input[0]) for values in (stored.mean, stored.std))
+    mean, std = (statistics_for(tuple(values), preprocessing.input[0]) for values in (weights.mean, weights.std))
     return replace(preprocessing, mean=mean, std=std)
 
 
-def module_as_it_is(module: nn.Module) -> Any:
-    """Stands in for `train`, so that a frozen batch norm keeps its statistics through `model.train()`."""
-    return lambda mode=True: module
+def freeze_statistics(model: nn.Module) -> None:
+    """Keeps each batch norm with frozen weights in eval mode, through `model.train()` too."""
+    for norm in model.modules():
+        if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d) and norm.affine:
+            vars(norm).pop("train", None)  # from an earlier call
+            if not norm.weight.requires_grad:
+                vars(norm)["train"] = partial(stay_in_eval_mode, norm.eval())  # unlike a lambda, this can be pickled
 
 
-def within(key: str, modules: Sequence[str | None]) -> bool:
-    return any(key.startswith(f"{module}.") for module in modules)
+def stay_in_eval_mode(norm: nn.Module, mode: bool = True) -> nn.Module:
+    return nn.Module.train(norm, False)
+
+
+def renamed(key: str, key_map: Mapping[str, str]) -> str:
+    """A key map names whole modules, and the odd single tensor."""
+    module, dot, tensor = key.rpartition(".")
+    return key_map.get(key, key_map.get(module, module) + dot + tensor)
 
 
 def fits(tensor: Tensor, own: Tensor) -> bool:
@@ -134,28 +143,19 @@ def layer_of(key: str) -> str:
     return f"{root}.{index}" if (index := rest.partition(".")[0]).isdecimal() else root
 
 
-def is_backbone(key: str, tensor: Tensor, layers: set[str]) -> bool:
-    """A dropped classifier may be left over, but not a part of one of `layers`, or a deeper network's convolution."""
-    is_spatial = tensor.ndim == 4 and tensor.shape[2:] != (1, 1)
-    return layer_of(key) in layers or (is_spatial and any(within(layer, [key.partition(".")[0]]) for layer in layers))
+def is_needed(key: str, tensor: Tensor, backbone: set[str]) -> bool:
+    """A stored classifier may go unused, but not a part of a backbone layer, or a deeper network's convolution."""
+    is_spatial_filter = tensor.ndim == 4 and tensor.shape[2:] != (1, 1)
+    is_beside_backbone = any(within(layer, [key.partition(".")[0]]) for layer in backbone)
+    return layer_of(key) in backbone or (is_spatial_filter and is_beside_backbone)
 
 
 def mismatch(key: str, own: Tensor, tensor: Tensor | None) -> str:
     return f"{key} is missing" if tensor is None else f"{key} is {list(tensor.shape)}, not {list(own.shape)}"
 
 
-def by_order(own: Mapping[str, Tensor], tensors: Mapping[str, Tensor], needed: Sequence[str]) -> dict[str, Tensor]:
-    """Pairs tensors by position. New layers are included only if the counts agree, as they do for the same head."""
-    keys = list(own) if len(own) == len(tensors) else list(needed)
-    # torchvision stores a block's layer scale before its layers, so those are paired apart from the rest.
-    keys.sort(key=lambda key: own[key].ndim != 3)
-    names = sorted(tensors, key=lambda name: tensors[name].ndim != 3)
-    paired = {name: tensors[name] for name in names[len(keys) :] if name not in own}
-    return paired | {key: tensors[name] for key, name in zip(keys, names, strict=False)}
-
-
-def adapted(filters: Tensor, channels: int) -> Tensor:
-    """First-layer filters for another number of channels, which answer a grey image as before."""
+def adapt_filters(filters: Tensor, channels: int) -> Tensor:
+    """First-layer filters for another number of channels, which respond to a grey image as before."""
     if filters.ndim != 4 or filters.shape[1] == channels:
         return filters
     return filters.sum(1, keepdim=True).repeat(1, channels, 1, 1) / channels

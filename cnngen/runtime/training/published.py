@@ -6,10 +6,10 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 from ..common.errors import InputError
-from .pretrained import Stored, read_weights
+from .pretrained import Weights, read_weights
 
 
-def download_weights(repository: str) -> Stored:
+def download_weights(repository: str) -> Weights:
     try:
         path = hf_hub_download(repository, "model.safetensors")
     except Exception as error:  # the client raises its own errors and its HTTP library's
