@@ -8,6 +8,7 @@ from typing import Any
 from ..plan import Plan
 from ..spec.problems import Problem
 from .deployment import deployment_values
+from .features import features_of
 from .formatting import fill
 from .model import model_source
 from .runtime_files import job_of, runtime_files, top_level_names
@@ -53,7 +54,7 @@ def project_files(plan: Plan, out: Path, package: bool) -> dict[str, str]:
         "test_model.py": fill("test_model.py", **shared, **test_values(plan)),
     }
     check_name_is_free(plan, scripts)
-    runtime, requirements = runtime_files(scripts.values())
+    runtime, requirements = runtime_files(scripts.values(), features_of(plan))
     marker = {"__init__.py": f'"""{plan.spec.name}, with the scripts that train and run it."""\n'} if package else {}
     jobs = {path: JOBS[path] for path in ("model.py", *scripts, "requirements.txt", "README.md")}
     jobs |= {path: job_of(text) for path, text in (marker | runtime).items()}

@@ -1,73 +1,100 @@
-"""Follows the scripts' imports to the runtime modules, and the libraries, that a project needs."""
+"""Follows the scripts' references to the runtime code, and the libraries, that a project needs."""
 
 import ast
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
+from .pruning import IMPORTS, names_bound, with_features, with_names
+
 PACKAGE = Path(__file__).parent.parent
-REQUIREMENTS = {  # where pip's name or the least version says more than the import does
+OWN_MODULES = {"constants", "model", "predict", "runtime", "train"}
+REQUIREMENTS = {  # where pip's name or the minimum version says more than the import does
     "torch": "torch>=2.11",
     "numpy": "numpy>=1.26",
     "PIL": "pillow>=11.3",  # the first whose wheels read AVIF
     "yaml": "pyyaml",
 }
 
+Dotted = tuple[str, ...]  # as ("runtime", "common", "files", "walk")
 
-def runtime_files(scripts: Iterable[str]) -> tuple[dict[str, str], list[str]]:
-    """The text of each runtime module that the scripts reach, by path; and the lines of requirements.txt."""
-    files: dict[str, str] = {}
-    libraries: set[str] = set()
-    pending: list[tuple[tuple[str, ...], str]] = [((), script) for script in scripts]
+
+class Module:
+    """A script or a runtime module, and which of its top-level names are in use."""
+
+    def __init__(self, source: str, package: Dotted) -> None:
+        self.source, self.package, self.tree = source, package, ast.parse(source)
+        self.statements = {name: node for node in self.tree.body for name in names_bound(node)}
+        self.used: set[str] = set()
+
+    def use(self, name: str, attributes: Dotted = ()) -> Iterator[Dotted]:
+        """Marks a name, and all that it refers to, as used. Yields what those import."""
+        if (node := self.statements.get(name)) is None:
+            return
+        is_new = name not in self.used
+        self.used.add(name)
+        if isinstance(node, IMPORTS):
+            yield (*self.imported(node)[name], *attributes)
+        elif is_new:
+            yield from self.follow(node)
+
+    def follow(self, statement: ast.AST) -> Iterator[Dotted]:
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name):
+                yield from self.use(node.id)
+            elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+                yield from self.use(node.value.id, (node.attr,))  # it may be a name in a module that was imported whole
+            elif isinstance(node, IMPORTS):
+                yield from self.imported(node).values()
+
+    def imported(self, node: ast.Import | ast.ImportFrom) -> dict[str, Dotted]:
+        base: Dotted = ()
+        if isinstance(node, ast.ImportFrom):
+            base = self.package[: len(self.package) - node.level + 1] if node.level else ()
+            base += tuple(node.module.split(".")) if node.module else ()
+        aliases = zip(names_bound(node), node.names, strict=True)
+        return {name: (*base, *alias.name.split(".")) for name, alias in aliases}
+
+
+def runtime_files(scripts: Iterable[str], features: Collection[str]) -> tuple[dict[str, str], list[str]]:
+    """The runtime code that the scripts reach, by path; and the lines of requirements.txt."""
+    modules: dict[str, Module] = {}
+    pending = [dotted for script in (Module(text, ()) for text in scripts) for dotted in script.follow(script.tree)]
+    seen: set[Dotted] = set()
     while pending:
-        package, text = pending.pop()
-        for parts in imports_of(text, package):
-            if parts[0] != "runtime":
-                libraries.add(parts[0])
-                continue
-            for length in range(1, len(parts) + 1):
-                for path in (
-                    Path(*parts[:length], "__init__.py"),
-                    Path(*parts[: length - 1], f"{parts[length - 1]}.py"),
-                ):
-                    if path.as_posix() not in files and path.name in listing(path.parent):
-                        files[path.as_posix()] = (PACKAGE / path).read_text(encoding="utf-8")
-                        pending.append((path.parent.parts, files[path.as_posix()]))
-    libraries -= {*sys.stdlib_module_names, "model", "predict", "train"}
-    return dict(sorted(files.items())), sorted(REQUIREMENTS.get(name, name) for name in libraries)
+        if (dotted := pending.pop()) in seen:
+            continue
+        seen.add(dotted)
+        for path, rest in files_along(dotted):
+            if path not in modules:
+                source = with_features((PACKAGE / path).read_text(encoding="utf-8"), features)
+                modules[path] = module = Module(source, tuple(path.split("/")[:-1]))
+                pending += [each for node in module.tree.body if not names_bound(node) for each in module.follow(node)]
+            pending += modules[path].use(rest[0], rest[1:]) if rest else ()
+    files = {path: with_names(module.source, module.tree, module.used) for path, module in sorted(modules.items())}
+    libraries = {dotted[0] for dotted in seen} - sys.stdlib_module_names - OWN_MODULES
+    return files, sorted(REQUIREMENTS.get(name, name) for name in libraries)
+
+
+def files_along(dotted: Dotted) -> Iterator[tuple[str, Dotted]]:
+    """The runtime's files that importing a name runs, each with the rest of the name."""
+    for length in range(1, len(dotted) + 1):
+        stem = "/".join(dotted[:length])
+        yield from ((path, dotted[length:]) for path in (f"{stem}/__init__.py", f"{stem}.py") if path in all_paths())
 
 
 @cache
-def listing(folder: Path) -> set[str]:
-    """By name, since on some systems `Batches.py` would be found where only `batches.py` exists."""
-    return {path.name for path in (PACKAGE / folder).glob("*.py")}
-
-
-def imports_of(text: str, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """The dotted path of everything imported. Its last part may be a module, or only a name in one."""
-    for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.Import):
-            yield from (tuple(alias.name.split(".")) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = package[: len(package) - node.level + 1] if node.level else ()
-            module = node.module.split(".") if node.module else []
-            yield from ((*base, *module, alias.name) for alias in node.names)
+def all_paths() -> set[str]:
+    """Names are compared exactly, since on some systems `Run.py` would be found where only `run.py` exists."""
+    return {path.relative_to(PACKAGE).as_posix() for path in (PACKAGE / "runtime").rglob("*.py")}
 
 
 def job_of(text: str) -> str:
     """The first line of a module's docstring."""
-    return (ast.get_docstring(ast.parse(text)) or "").partition("\n")[0]
+    return text.partition("\n")[0].strip('"')
 
 
 def top_level_names(text: str) -> list[str]:
     """What a module imports, defines or assigns, once for each time."""
-    names: list[str] = []
-    for node in ast.parse(text).body:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names += [alias.asname or alias.name for alias in node.names]
-        elif isinstance(node, ast.ClassDef | ast.FunctionDef):
-            names.append(node.name)
-        elif isinstance(node, ast.Assign):
-            names += [each.id for target in node.targets for each in ast.walk(target) if isinstance(each, ast.Name)]
-    return names
+    return [name for node in ast.parse(text).body for name in names_bound(node)]
