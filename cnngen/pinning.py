@@ -55,7 +55,7 @@ def read_listing(
     from .runtime.common.errors import InputError
     from .runtime.data.manifest import DataOptions
     from .runtime.data.split import training_size
-    from .survey.detect import detect_format, reader_for
+    from .survey.detect import detect_format, reader_for, require_task
 
     top: dict[str, Any] = {}
     data: dict[str, Any] = {}
@@ -64,6 +64,7 @@ def read_listing(
         if spec.data.format is None:
             data["format"] = detect_format(root, spec.task)
         if lists_files:
+            require_task(spec.data.format or data["format"], spec.task)
             manifest = reader_for(spec.data.format or data["format"])(root, options)
             if spec.labels is None:
                 values = manifest.mask_values

@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 from ..runtime.common.errors import InputError
+from ..spec.formats import FORMATS
 from ..spec.tasks import TASKS
-
-FORMATS = ("folders", "table", "arrays", "masks", "voc", "coco", "yolo")
 
 
 def names(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:

@@ -1,16 +1,20 @@
 """The keys of [data]."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from .fields import AnyCase, Count, MaskValue, Names, OneOrMany, PathText, Share, Table, Text, key
+from .formats import FORMATS
 
-Format = Literal["folders", "table", "arrays", "masks", "voc", "coco", "yolo"]
+if TYPE_CHECKING:
+    FormatName = str
+else:
+    FormatName = Literal[*FORMATS]
 
 
 class Data(Table):
     path: PathText | None = key("The data set's folder, relative to the spec.")
     size: Count | None = key("How many images train, after any are held out.")
-    format: Annotated[Format, AnyCase] | None = key("The data set's layout.")
+    format: Annotated[FormatName, AnyCase] | None = key("The data set's layout.")
     images: PathText | None = key("Where the images are, under `path`; {split} stands for a split's name.")
     labels: PathText | None = key("Where the table, masks or annotations are, likewise.")
     val: Share | PathText | None = key("The validation split: a share to hold out, a folder or a file of names.")

@@ -18,7 +18,7 @@ from ..runtime.data.split import held_out_counts, hold_out, require_boxes
 from ..runtime.images.decoding import load
 from ..runtime.images.geometry import Shape, Size
 from .audit_report import Audit, Finding
-from .detect import reader_for
+from .detect import reader_for, require_task
 
 IMBALANCE = 10  # the largest class over the smallest
 FEW_EXAMPLES = 5
@@ -41,6 +41,7 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -
     if not dataset_root.exists():
         raise InputError(f"the data folder {dataset_root} does not exist")
     try:
+        require_task(format, options.task)
         manifest = reader_for(format)(dataset_root, options)
     except InputError as error:
         heading, *faults = (line.strip() for line in str(error).split("\n"))

@@ -12,29 +12,16 @@ from ..runtime.data.readers.arrays import ARRAY_FILE
 from ..runtime.data.readers.layout import Folder, list_files, list_folders, split_of
 from ..runtime.data.readers.pairs import bare_stem, masks_among, role_of
 from ..runtime.data.readers.table import NOT_LABELS, TABLE_SUFFIXES
-
-WHOLE_IMAGE_TASKS = ("classification", "multilabel", "regression")
-TASKS_OF_FORMAT = {
-    "folders": ("classification",),
-    "table": WHOLE_IMAGE_TASKS,
-    "arrays": WHOLE_IMAGE_TASKS,
-    "masks": ("segmentation",),
-    "voc": ("detection",),
-    "coco": ("detection",),
-    "yolo": ("detection",),
-}
-EXPECTED = {
-    "classification": "a folder of images for each class, a table or arrays",
-    "multilabel": "a table beside the images, or arrays",
-    "regression": "a table beside the images, or arrays",
-    "segmentation": "a folder of masks beside the images",
-    "detection": "VOC, COCO or YOLO annotations beside the images",
-    None: "class folders, arrays, or images with a table, masks or boxes",
-}
+from ..spec.formats import FORMATS, formats_for
 
 
 def reader_for(format: str) -> Callable[[Path, DataOptions], Manifest]:
     return import_module(f"..runtime.data.readers.{format}", __package__).read
+
+
+def require_task(format: str, task: str) -> None:
+    if task not in FORMATS[format].tasks:
+        raise InputError(f'`format = "{format}"` serves {", ".join(FORMATS[format].tasks)}, not {task}')
 
 
 def detect_format(root: Path, task: str | None) -> str:
@@ -43,9 +30,10 @@ def detect_format(root: Path, task: str | None) -> str:
         return "arrays"
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Name the folder that holds the data" + _unpack_hint(root))
-    formats = [name for name in _formats_present(root) if task in (None, *TASKS_OF_FORMAT[name])]
+    formats = [name for name in _formats_present(root) if task in (None, *FORMATS[name].tasks)]
     if not formats:
-        raise InputError(f"cannot tell the layout of {root}: expected {EXPECTED[task]}. Set `format` under [data]")
+        expected = ", or ".join(each.expects for each in formats_for(task))
+        raise InputError(f"cannot tell the layout of {root}: expected {expected}. Set `format` under [data]")
     if task is None and "masks" in formats and formats[0] != "masks":
         raise InputError(f"{root} has both boxes and masks. Choose with --task detection or --task segmentation")
     if formats[:2] == ["folders", "table"]:
@@ -72,8 +60,8 @@ def _formats_present(root: Path) -> list[str]:
     texts = [path for path in with_suffix(*TABLE_SUFFIXES) if not NOT_LABELS.search(path.stem)]
     has_classes = _has_class_folders(image_folders)
     signs = {
-        "voc": _named_after_images(with_suffix(".xml"), image_folders),
-        "coco": any(map(_is_coco, with_suffix(".json")[:20])),
+        "voc": _named_after_images(with_suffix(*FORMATS["voc"].suffixes), image_folders),
+        "coco": any(map(_is_coco, with_suffix(*FORMATS["coco"].suffixes)[:20])),
         "yolo": _named_after_images([path for path in texts if path.suffix.lower() == ".txt"], image_folders),
         "masks": _has_masks(root, image_folders),
         "folders": has_classes,
@@ -124,7 +112,7 @@ def _is_coco(path: Path) -> bool:
     with open(path, "rb") as file:
         start = file.read(1 << 16)
         file.seek(max(0, path.stat().st_size - (1 << 16)))
-        return bool(re.search(rb'"(annotations|categories|category_id)"\s*:', start + file.read()))
+        return bool(re.search(FORMATS["coco"].contents, start + file.read()))
 
 
 def _has_masks(root: Path, folders: list[Folder]) -> bool:

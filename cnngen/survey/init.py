@@ -13,8 +13,9 @@ from ..runtime.common.messages import first_few, itemised
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.split import training_size
 from ..runtime.images.geometry import Shape
+from ..spec.formats import FORMATS
 from . import targets
-from .detect import TASKS_OF_FORMAT, detect_format, reader_for
+from .detect import detect_format, reader_for, require_task
 from .pictures import choose_input, look_at
 
 DENSE_PRESETS = {"segmentation": "unet", "detection": "detector"}
@@ -102,6 +103,8 @@ def _known_preset(name: str) -> str:
 
 
 def _with_task(data: Path, format: str, options: DataOptions, task: str | None) -> DataOptions:
+    if task:
+        require_task(format, task)
     if options.ignore and format != "masks":
         raise InputError(f"--ignore names mask values, and does nothing with the {format} layout")
     if (options.columns or options.header) and format != "table":
@@ -110,7 +113,7 @@ def _with_task(data: Path, format: str, options: DataOptions, task: str | None) 
         return targets.table_options(data, options, task)
     if format == "arrays" and task is None:
         return targets.array_options(data, options)
-    return replace(options, task=task or TASKS_OF_FORMAT[format][0])
+    return replace(options, task=task or FORMATS[format].tasks[0])
 
 
 def _mask_values(manifest: Manifest, is_settled: bool) -> str:

@@ -25,7 +25,7 @@ PROBED_MASKS = 400
 
 def table_options(root: Path, options: DataOptions, task: str | None) -> DataOptions:
     """`options` with a table's task and target columns."""
-    listing = Listing(root, replace(options, task=task or "multilabel"), "table", table.TASKS)
+    listing = Listing(root, replace(options, task=task or "multilabel"))
     index = NameIndex(image.name for image in find_images(listing))
     labels = read_table(table.find_tables(listing)[0].path, index, options.header)
     listing.faults += labels.faults

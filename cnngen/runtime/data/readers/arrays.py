@@ -48,7 +48,7 @@ class ArrayImages:
 def read(root: Path, options: DataOptions) -> Manifest:
     """`root` is a folder, or one .npz file."""
     folder = root.parent if root.is_file() else root
-    listing = Listing(folder, options, "arrays", ("classification", "multilabel", "regression"))
+    listing = Listing(folder, options)
     arrays = _find_arrays(folder, root, options)
     names: list[str] = next((a.values.astype(str).tolist() for a in arrays if _is_class_names(a)), [])
     for name in names:

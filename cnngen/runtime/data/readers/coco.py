@@ -19,7 +19,7 @@ SECTIONS = ("images", "annotations", "categories")
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
-    listing = Listing(root, options, "coco", ("detection",))
+    listing = Listing(root, options)
     images = {image.name: image for image in find_images(listing)}
     index = NameIndex(images)
     listed: dict[str, str] = {}

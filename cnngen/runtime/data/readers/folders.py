@@ -14,7 +14,7 @@ from .listing import Listing
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
-    listing = Listing(root, options, "folders", ("classification",))
+    listing = Listing(root, options)
     folders = list_folders(root, image_places(root, options), is_image)
     if not folders:
         raise InputError(f"there are no images in {root}")

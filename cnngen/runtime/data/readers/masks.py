@@ -18,7 +18,7 @@ from .pairs import choose_images, find_lists, masks_among, pair
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
-    listing = Listing(root, options, "masks", ("segmentation",))
+    listing = Listing(root, options)
     images, masks = _images_and_masks(listing)
     pairs = pair(listing, images, masks, "mask")
     for image, split in choose_images(listing, images, pairs, find_lists(listing, "Segmentation")):

@@ -15,7 +15,6 @@ from .names import NameIndex
 from .table_cells import MISSING, flag, is_flag, list_reader, number_reader, whole
 from .table_text import Table, read_table
 
-TASKS = ("classification", "multilabel", "regression")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")  # the last three only to say that they are not read
 SPLIT_HEADINGS = ("split", "set", "subset", "partition", "usage")
 NOT_LABELS = re.compile(r"readme|licen[cs]e|submission|^~\$", re.IGNORECASE)
@@ -23,7 +22,7 @@ Labeller = Callable[[Sample, list[str], str], Sample]  # adds the label in a row
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
-    listing = Listing(root, options, "table", TASKS)
+    listing = Listing(root, options)
     images = {image.name: image for image in find_images(listing)}
     index = NameIndex(images)
     seen: dict[str, tuple[str, str, Sample]] = {}  # each image's place, split and sample

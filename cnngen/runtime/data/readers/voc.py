@@ -15,7 +15,7 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
-    listing = Listing(root, options, "voc", ("detection",))
+    listing = Listing(root, options)
     images = find_images(listing)
     pairs = pair(listing, images, find_labels(listing, lambda name: name.lower().endswith(".xml")), "VOC")
     for image, split in choose_images(listing, images, pairs, find_lists(listing, "Main")):

@@ -24,7 +24,7 @@ SLACK = 0.1  # how far a fraction may lie outside 0 to 1 before it is taken for 
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
-    listing = Listing(root, options, "yolo", ("detection",))
+    listing = Listing(root, options)
     images = find_images(listing)
     labels = find_labels(listing, lambda name: name.lower().endswith(".txt") and not NOT_LABELS.fullmatch(name))
     pairs = pair(listing, images, labels, "YOLO")
