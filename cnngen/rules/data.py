@@ -1,5 +1,6 @@
 """How a data set is laid out, fitted and split."""
 
+from ..spec.formats import FORMATS, formats_for
 from ..spec.problems import Problem
 from ..spec.schema import Spec
 from ..spec.tasks import TASKS
@@ -10,33 +11,20 @@ FIT_REASONS = {
     "pad": "padding keeps shapes true and every box in view",
     "stretch": "stretching keeps every pixel in view",
 }
-USUAL_FORMATS = {
-    "classification": "folders",
-    "multilabel": "table",
-    "regression": "table",
-    "segmentation": "masks",
-    "detection": "voc",
-}
-FORMATS = {
-    "classification": ("folders", "table", "arrays"),
-    "multilabel": ("table", "arrays"),
-    "regression": ("table", "arrays"),
-    "segmentation": ("masks",),
-    "detection": ("voc", "coco", "yolo"),
-}
 
 
 def decide_data(spec: Spec, problems: list[Problem]) -> dict[str, Decision]:
     data = Decider("data", spec.data, problems)
-    layout = data.decide("format", USUAL_FORMATS[spec.task], f"the usual layout for {spec.task}")
-    if layout not in FORMATS[spec.task]:
-        fix = f"Choose from {', '.join(FORMATS[spec.task])}, or change `task`."
+    served = [each.name for each in formats_for(spec.task)]
+    layout = data.decide("format", served[0], f"the usual layout for {spec.task}")
+    if layout not in served:
+        fix = f"Choose from {', '.join(served)}, or change `task`."
         data.refuse("format", f"the {layout} layout has no labels for {spec.task}", fix)
-    elif layout != "table":
-        for key in ("columns", "header"):
-            data.refuse_unused(key, f"with the {layout} layout", 'set `format = "table"`')
-    if spec.task != "segmentation":
-        data.refuse_unused("ignore", f"for {spec.task}: it names mask values", "use `drop` to leave out a class")
+    else:
+        for other in FORMATS.values():
+            for key in (key for key in other.keys if key not in FORMATS[layout].keys):
+                fix = f'set `format = "{other.name}"`' if other.name in served else ""
+                data.refuse_unused(key, f"with the {layout} layout", fix)
     if spec.task == "regression":
         for key in ("rename", "drop"):
             data.refuse_unused(key, "for regression, which has no classes")

@@ -19,7 +19,7 @@ def test_junk_is_neither_class_nor_image(tmp_path):
         write(tmp_path / name, "junk")
     dataset = read(tmp_path)
     assert labels(dataset) == {"a/1.JPG": "a", "b/1.webp": "b"}
-    assert "not in a class folder" in dataset.notes[-1]
+    assert "not in a class folder" in dataset.notes[0]
 
 
 def test_val_keeps_the_numbering_of_train(tmp_path):
@@ -52,7 +52,7 @@ def test_wrappers_around_and_inside_splits(tmp_path):
     dataset = read(images(tmp_path, *files, "my_test/archive/test/unlabelled.png"))
     assert names(dataset) == {"train": files[:2], "val": files[2:]}
     assert dataset.classes == ["a", "b"]
-    assert str(tmp_path / "my_test/archive/Train/Train") in dataset.notes[0]
+    assert str(tmp_path / "my_test/archive/test") in dataset.notes[0]
 
 
 def test_train_can_be_a_class(tmp_path):
@@ -133,8 +133,8 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 
 def test_folders_without_classes(tmp_path):
     assert "does not exist" in refusal(read, tmp_path / "missing")
-    assert "no images" in refusal(read, tmp_path)
-    assert "not in class folders" in refusal(read, images(tmp_path, "train/1.png", "test/1.png"))
+    assert "no training images" in refusal(read, tmp_path)
+    assert "no training images in class folders" in refusal(read, images(tmp_path, "train/1.png", "test/1.png"))
 
 
 def test_class_folders_need_no_other_reader_and_no_decoder():

@@ -3,23 +3,33 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
 
 from ...common.errors import InputError
-from ...common.files import natural_order
-from ...common.messages import first_few
+from ...common.messages import first_few, itemised
 from ..manifest import DataOptions, Sample
 
 
-class Numbering(NamedTuple):
-    classes: list[str]
-    numbers: list[int | None]  # for each name in the data, its class, or None if it is left out
-    faults: list[str]
-
-
 def named_classes(options: DataOptions) -> list[str]:
-    """The names that the spec gives, if it gives more than a count."""
     return [] if options.classes is None or isinstance(options.classes, int) else list(options.classes)
+
+
+def plain_name(name: str) -> str:
+    """Undoes the separate accents that macOS writes, and the no-break spaces of pasted text."""
+    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def number_classes(found: Mapping[str, str], options: DataOptions) -> tuple[list[str], dict[str, int]]:
+    """The classes, and the number of each name in `found`, which maps the data's names to where they were seen."""
+    classes = named_classes(options) or list(found)
+    if isinstance(options.classes, int) and options.classes != len(classes):
+        raise InputError(f"`classes` is {options.classes}, but the data has {len(classes)}: {first_few(classes, 100)}")
+    known = {spell(name): number for spell in (str.casefold, str) for number, name in enumerate(classes)}
+    if all(map(str.isdecimal, found)) and not any(map(str.isdecimal, classes)):  # the data has indices, the spec names
+        known |= {str(number): number for number in range(len(classes))}
+    numbers = {name: known.get(name, known.get(name.casefold(), -1)) for name in found}
+    if faults := [f'{place}: "{name}" is not in `classes`' for name, place in found.items() if numbers[name] < 0]:
+        raise InputError(itemised(f"add these to `classes` ({first_few(classes)}), `rename` or `drop`:", faults))
+    return classes, numbers
 
 
 def final_name(name: str, options: DataOptions) -> str | None:
@@ -28,57 +38,43 @@ def final_name(name: str, options: DataOptions) -> str | None:
     return None if name in options.drop or renamed in options.drop else renamed
 
 
-def number_classes(found: Mapping[str, str], options: DataOptions, keep_order: bool) -> Numbering:
-    """`found` maps the data's own names to where each was first seen."""
-    finals = [final_name(name, options) for name in found]
-    if classes := named_classes(options):
-        known = {name.casefold(): number for number, name in enumerate(classes)}
-        if all(name.isdecimal() for name in filter(None, finals)) and not any(map(str.isdecimal, classes)):
-            known |= {str(number): number for number in range(len(classes))}  # the data has indices, the spec names
-        exact = {name: number for number, name in enumerate(classes)}
-        numbers = [exact.get(name, known.get(name.casefold())) if name else None for name in finals]
-        fix = f"is not in `classes` ({first_few(classes)}). Add it there, or to `rename` or `drop`"
-        rows = zip(found.values(), finals, numbers, strict=True)
-        return Numbering(classes, numbers, [f'{at}: "{name}" {fix}' for at, name, n in rows if name and n is None])
-
-    classes = list(dict.fromkeys(filter(None, finals)))
-    if not keep_order:
-        classes.sort(key=natural_order)
+def check_renaming(found: Collection[str], options: DataOptions) -> None:
+    """A name that the data lacks is a slip, unless `classes` is there to catch the name that was meant."""
     unknown = [name for name in (*options.rename, *options.drop) if name not in {*found, *options.rename.values()}]
-    faults = [f'`rename` or `drop` names "{name}", but the data has {first_few(found)}' for name in unknown]
-    if options.classes not in (None, len(classes)):
-        faults.append(f"`classes` is {options.classes}, but the data has {len(classes)}: {first_few(classes, 100)}")
-    exact = {name: number for number, name in enumerate(classes)}
-    return Numbering(classes, [exact[name] if name else None for name in finals], faults)
+    if unknown and not named_classes(options):
+        raise InputError(f'`rename` or `drop` names "{unknown[0]}", but the data has {first_few(found)}')
 
 
-def near_misses(found: Mapping[str, str], options: DataOptions) -> list[str]:
+def near_misses(found: Mapping[str, str]) -> list[str]:
     """Labels such as "red cell" and "Red_cell." are usually one class, but "a" and "A" may be two."""
     first: dict[str, str] = {}
     faults = []
     for name, place in found.items():
-        if final := final_name(name, options):
-            other = first.setdefault(re.sub(r"[\s_]+|\.$", "", unicodedata.normalize("NFKC", final).casefold()), final)
-            if other != final:
-                fix = "Correct one, merge them with `rename`, or list both in `classes`"
-                faults.append(f'{place}: "{final}" and "{other}" differ only in case or spacing. {fix}')
+        other = first.setdefault(re.sub(r"[\s_]+|\.$", "", unicodedata.normalize("NFKC", name).casefold()), name)
+        if other != name:
+            fix = "Correct one, merge them with `rename`, or list both in `classes`"
+            faults.append(f'{place}: "{name}" and "{other}" differ only in case or spacing. {fix}')
     return faults
 
 
 def renumber(samples: list[Sample], numbers: Sequence[int | None], count: int, task: str) -> list[Sample]:
     """Gives class `i` the number `numbers[i]`. None drops its boxes and labels, or in classification its images."""
+    # only: multilabel
     if task == "multilabel":
         present = [{numbers[label] for label in sample.class_ids} for sample in samples]
         flags = [tuple(float(label in labels) for label in range(count)) for labels in present]
         return [sample._replace(values=values) for sample, values in zip(samples, flags, strict=True)]
     if list(numbers) == list(range(count)):
         return samples
+    # only: classification
     if task == "classification":
         return [s._replace(label=number) for s in samples if (number := numbers[s.label]) is not None]
-    return [
+    # only: detection
+    samples = [
         s._replace(boxes=tuple(box._replace(label=n) for box in s.boxes if (n := numbers[box.label]) is not None))
         for s in samples
     ]
+    return samples
 
 
 def flags(ids: Collection[int]) -> tuple[float, ...]:

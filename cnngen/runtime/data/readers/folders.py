@@ -1,80 +1,118 @@
 """Reads a folder for each class, with or without split folders around them."""
 
 import os
-from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from ...common.errors import InputError
-from ...common.files import is_image
-from ...common.messages import counted
+from ...common.files import is_image, natural_order, walk
 from ..manifest import DataOptions, Manifest, Sample
-from .classes import named_classes
-from .layout import Folder, chosen_splits, image_places, list_folders, split_of
-from .listing import Listing
+from .classes import check_renaming, final_name, named_classes, number_classes, plain_name
+from .groups import group_by_name
+from .layout import chosen_splits, image_places, prefix_of, split_of
+from .split_lists import choose_splits
+
+
+class Folder(NamedTuple):
+    """A folder that holds images."""
+
+    path: str
+    parts: tuple[str, ...]  # the end of its path: wrappers and splits are cut off until the class comes first
+    files: list[str]
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
-    listing = Listing(root, options)
-    folders = list_folders(root, image_places(root, options), is_image)
-    if not folders:
-        raise InputError(f"there are no images in {root}")
-    classes = {*named_classes(options), *options.rename}
-    for split, members in _by_split(folders, listing, classes).items():
-        members = _unwrap(members, classes)
-        for folder in members:
-            if not folder.parts:
-                _leave_out(listing, folder, "not in a class folder")
-                continue
-            label = listing.class_id(folder.parts[0], folder.path)
-            path, prefix = os.path.join(folder.path, ""), folder.prefix
-            listing.splits[split] += [Sample(path + name, prefix + name, label) for name in folder.files]
-        if first := next((folder for folder in members if folder.parts), None):
-            above = "/".join(first.prefix.split("/")[: -1 - len(first.parts)])
-            listing.notes.append(f"Found {split} class folders in {root / above}")
-            classes |= {folder.parts[0] for folder in members if folder.parts}
-    if not any(listing.splits.values()):
-        raise InputError(f"the images in {root} are not in class folders. Sort them, or set `format`")
-    return listing.finish()
+    notes: list[str] = []
+    folders = _class_folders(root, options, notes)
+    # only: rename or drop
+    folders = _renamed(folders, options)
+    found = {folder.parts[0]: folder.path for _, folder in folders}
+    classes, numbers = number_classes({name: found[name] for name in sorted(found, key=natural_order)}, options)
+    splits: dict[str, list[Sample]] = {}
+    for split, (path, parts, files) in folders:
+        prefix, label = prefix_of(path, root), numbers[parts[0]]
+        splits.setdefault(split, []).extend(Sample(path + os.sep + file, prefix + file, label) for file in files)
+    # only: val or test
+    splits = choose_splits(root, splits, options, notes)
+    # only: group
+    splits = group_by_name(splits, options.group)
+    if not (trained := {classes[sample.label] for sample in splits.get("train", ())}):
+        raise InputError(f"{root} has no training images in class folders. Sort them into some, or set `format`")
+    if not named_classes(options) and (name := min(found.keys() - trained, default=None)):
+        raise InputError(f'{found[name]}: "{name}" has no training example. Add some, or `rename` or `drop` it')
+    notes.append("Images: " + ", ".join(f"{len(samples):,} {split}" for split, samples in splits.items()))
+    return Manifest(root, classes, splits, notes)
 
 
-def _by_split(folders: list[Folder], listing: Listing, classes: Collection[str]) -> dict[str, list[Folder]]:
-    """Sorts the folders into splits, with their parts counted from the split's own folder."""
+def _class_folders(root: Path, options: DataOptions, notes: list[str]) -> list[tuple[str, Folder]]:
+    """The folders that lie in a class, each with its split. The others are added to `notes`."""
+    known = {name.casefold() for name in named_classes(options)}
+    # only: rename
+    known |= {name.casefold() for name in options.rename}
     splits: dict[str, list[Folder]] = {"train": [], "val": [], "test": []}
-    chosen = {split: Path(os.path.abspath(listing.root / to)) for split, to in chosen_splits(listing.options).items()}
-    rest = []
+    folders = _image_folders(root)
+    # only: images or val or test
+    folders = _take_chosen(root, options, folders, splits)
+    folders = _unwrap(folders, known)
+    split_of_top = _split_folders(folders, known)
     for folder in folders:
-        path = Path(os.path.abspath(folder.path))
-        if folder.split:
-            splits[folder.split].append(folder)
-        elif split := next((split for split in chosen if path.is_relative_to(chosen[split])), None):
-            splits[split].append(folder._replace(parts=path.relative_to(chosen[split]).parts))
-        else:
-            rest.append(folder)
-
-    rest = _unwrap(rest, classes)
-    tops = {folder.parts[0] for folder in rest if folder.parts}
-    # Beside "bus", a folder "train" that holds only images is a class. Beside "test" alone, it is a split.
-    has_splits = any(len(folder.parts) > 1 and split_of(folder.parts[0]) for folder in rest)
-    has_splits |= all(map(split_of, tops)) and tops.isdisjoint(classes)
-    top_splits = {top: split_of(top) for top in tops if has_splits}
-    for folder in rest:
-        if folder.parts and (split := top_splits.get(folder.parts[0])):
-            splits[split].append(folder._replace(parts=folder.parts[1:]))
-        elif "train" in top_splits.values():
-            _leave_out(listing, folder, "not in a split folder")
-        else:
-            splits["train"].append(folder)
-    return splits
+        if folder.parts and folder.parts[0] in split_of_top:
+            splits[split_of_top[folder.parts[0]]].append(folder._replace(parts=folder.parts[1:]))
+        else:  # beside a train folder it has no class
+            splits["train"].append(folder._replace(parts=()) if "train" in split_of_top.values() else folder)
+    found = []
+    for split, members in splits.items():
+        members = _unwrap(members, known)
+        known |= {folder.parts[0].casefold() for folder in members if folder.parts}
+        found += [(split, folder) for folder in members if folder.parts]
+        notes += [f"Left out {folder.path}: not in a class folder" for folder in members if not folder.parts]
+    return found
 
 
-def _unwrap(folders: list[Folder], classes: Collection[str]) -> list[Folder]:
-    """Skips the leading folders that hold all the others, as an unpacked archive leaves them."""
-    while len(tops := {folder.parts[0] for folder in folders if folder.parts}) == 1:
-        if tops <= set(classes) or all(len(folder.parts) < 2 for folder in folders):
+def _image_folders(place: Path) -> list[Folder]:
+    if not place.is_dir():
+        raise InputError(f"the data folder {place} does not exist")
+    tree = ((parts, list(filter(is_image, names))) for parts, names in walk(str(place)))
+    return [Folder(os.path.join(place, *parts), (*map(plain_name, parts),), files) for parts, files in tree if files]
+
+
+def _unwrap(folders: list[Folder], known: set[str]) -> list[Folder]:
+    """Cuts off the leading folders that hold all the others, as an unpacked archive leaves them."""
+    while len(tops := {folder.parts[0].casefold() for folder in folders if folder.parts}) == 1:
+        if tops <= known or all(len(folder.parts) < 2 for folder in folders):
             break
         folders = [folder._replace(parts=folder.parts[1:]) for folder in folders]
     return folders
 
 
-def _leave_out(listing: Listing, folder: Folder, reason: str) -> None:
-    listing.repairs[f"Left out, {reason}"].append(f"{counted(len(folder.files), 'image')} in {folder.path}")
+def _split_folders(folders: list[Folder], known: set[str]) -> dict[str, str]:
+    """The top folders that are splits. Beside "bus", a folder "train" that holds only images is a class."""
+    tops = {folder.parts[0] for folder in folders if folder.parts}
+    splits = {top: split for top in tops if (split := split_of(top))}
+    has_subfolders = any(len(folder.parts) > 1 and folder.parts[0] in splits for folder in folders)
+    return splits if has_subfolders or (len(splits) == len(tops) and not known & {*map(str.casefold, tops)}) else {}
+
+
+def _take_chosen(
+    root: Path, options: DataOptions, folders: list[Folder], splits: dict[str, list[Folder]]
+) -> list[Folder]:
+    """Moves into `splits` the folders whose split `images`, `val` or `test` settles, and returns the rest."""
+    chosen = {split: Path(os.path.abspath(root / place)) for split, place in chosen_splits(options).items()}
+    rest = []
+    for place, own_split in image_places(root, options).items():
+        for folder in folders if place == root else _image_folders(place):
+            path = Path(os.path.abspath(folder.path))
+            if own_split:
+                splits[own_split].append(folder)
+            elif split := next((split for split in chosen if path.is_relative_to(chosen[split])), None):
+                parts = path.relative_to(chosen[split]).parts
+                splits[split].append(folder._replace(parts=tuple(map(plain_name, parts))))
+            else:
+                rest.append(folder)
+    return rest
+
+
+def _renamed(folders: list[tuple[str, Folder]], options: DataOptions) -> list[tuple[str, Folder]]:
+    check_renaming(dict.fromkeys(folder.parts[0] for _, folder in folders), options)
+    finals = [(split, folder, final_name(folder.parts[0], options)) for split, folder in folders]
+    return [(split, folder._replace(parts=(name,))) for split, folder, name in finals if name]

@@ -13,6 +13,7 @@ from ...common.messages import counted, first_few
 from .layout import SPLIT_WORD, File, chosen_splits, list_files, prefix_of, split_of, words
 from .listing import Listing
 from .names import NameIndex
+from .split_lists import names_in
 
 IMAGE_WORD = re.compile(r"im(age|g)s?|inputs?|photos?|frames?|rgb|sat|leftimg8bit")
 LABEL_WORD = re.compile(r"masks?|labels?|ann(ots?|otations?|s)?|gt(fine)?|(ground)?truths?|seg(mentations?)?|trimaps?")
@@ -133,7 +134,7 @@ def _listed_splits(listing: Listing, images: list[File], lists: Mapping[str, Seq
         for path in lists.get(split, ()):
             prefix = prefix_of(path, listing.root)
             inside = {image.name for image in images if image.name.startswith(prefix)}
-            for name in sorted(listing.names_in(path, index) if path.is_file() else inside):
+            for name in sorted(names_in(path, index) if path.is_file() else inside):
                 if listed.setdefault(name, split) != split and path.stem.lower() != "trainval":
                     listing.repairs[f"Listed for both {listed[name]} and {split}, kept in {listed[name]}"].append(name)
             listing.notes.append(f"Took the {split} split from {path}")
