@@ -6,7 +6,7 @@ from pathlib import Path
 from .emit.model import model_source
 from .emit.text import LINE_LENGTH
 from .output.changes import Change, find_changes
-from .output.owning import check_owned_names, owned_names
+from .output.owning import check_owned_names, owned_names, runtime_uses
 from .output.stamps import stamped
 from .plan import Plan, SpecLike, make_plan
 
@@ -32,7 +32,7 @@ def render_files(spec: SpecLike, out: Path | None, package: bool = False) -> Ren
     from .emit.project import project_files
 
     plan = make_plan(spec, "project")
-    files = project_files(plan, out, package)
+    files = project_files(plan, out, package, runtime_uses(plan, out))
     check_owned_names(plan, files, out)
     return Rendering(plan, out, finished(files, plan), is_project=True)
 

@@ -26,8 +26,8 @@ JOBS = {
 }
 
 
-def project_files(plan: Plan, out: Path, package: bool) -> dict[str, str]:
-    """The text of each file, by its path in the project."""
+def project_files(plan: Plan, out: Path, package: bool, owned_scripts: list[str]) -> dict[str, str]:
+    """The text of each file, by its path in the project. runtime/ serves the user's `owned_scripts` too."""
     network, task = plan.network, plan.spec.task
     shared = {
         "name": plan.spec.name,
@@ -54,7 +54,7 @@ def project_files(plan: Plan, out: Path, package: bool) -> dict[str, str]:
         "test_model.py": fill("test_model.py", **shared, **test_values(plan)),
     }
     check_name_is_free(plan, scripts)
-    runtime, requirements = runtime_files(scripts.values(), features_of(plan))
+    runtime, requirements = runtime_files([*scripts.values(), *owned_scripts], features_of(plan))
     marker = {"__init__.py": f'"""{plan.spec.name}, with the scripts that train and run it."""\n'} if package else {}
     jobs = {path: JOBS[path] for path in ("model.py", *scripts, "requirements.txt", "README.md")}
     jobs |= {path: job_of(text) for path, text in (marker | runtime).items()}

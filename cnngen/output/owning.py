@@ -1,7 +1,9 @@
 """`[output] own`: the files that the user has taken over."""
 
+import ast
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ..plan import Plan
@@ -10,6 +12,28 @@ from ..spec.problems import Problem, shown, suggest
 
 def owned_names(plan: Plan) -> list[str]:
     return [posixpath.normpath(name) for name in plan.spec.output.own]
+
+
+def runtime_uses(plan: Plan, folder: Path) -> list[str]:
+    """For each owned module, a script that uses what it uses of runtime/, which the project must then keep."""
+    scripts = []
+    for name in (name for name in owned_names(plan) if name.endswith(".py")):
+        with suppress(OSError, SyntaxError, ValueError):  # it is not written yet, or cannot run anyway
+            tree = ast.parse((folder / name).read_bytes())
+            scripts.append("\n".join(runtime_references(tree, name.split("/")[:-1])))
+    return scripts
+
+
+def runtime_references(tree: ast.Module, package: list[str]) -> Iterator[str]:
+    """The module's imports from runtime/, made absolute; and each `a.b`, where `a` may be such a module."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            base = package[: len(package) - node.level + 1] if node.level else []
+            module = [*base, *filter(None, (node.module or "").split("."))]
+            if module[:1] == ["runtime"]:
+                yield ast.unparse(ast.ImportFrom(".".join(module), node.names, 0))
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            yield ast.unparse(node)
 
 
 def check_owned_names(plan: Plan, generated: Collection[str], folder: Path) -> None:

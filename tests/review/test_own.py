@@ -57,6 +57,24 @@ def test_an_owned_file_outlives_its_place_in_the_project(out):
     assert (out / "export.py").exists()
 
 
+@pytest.mark.parametrize(
+    ("name", "root"), [("train.py", "runtime"), ("train.py", ".runtime"), ("runtime/common/ours.py", ".")]
+)
+def test_the_runtime_supplies_what_an_owned_file_imports(out, name, root):
+    muon, reader = out / "runtime/training/muon.py", out / "runtime/data/readers/arrays.py"
+    requirements = (out / "requirements.txt").read_text()
+    own(f'["{name}"]')
+    imports = f"import wandb\nfrom {root}.training.muon import Muon\nfrom {root}.data.readers import arrays\n"
+    (out / name).write_text(f"{imports}arrays.read\n")
+    render()
+    render("--check")
+    assert "class Muon" in muon.read_text() and "def read(" in reader.read_text()
+    assert (out / "requirements.txt").read_text() == requirements
+    (out / name).write_text("import wandb\n")
+    render()
+    assert not muon.exists() and not reader.exists()
+
+
 def test_handing_a_file_back(out):
     own('["train.py", "predict.py"]')
     (out / "predict.py").unlink()
