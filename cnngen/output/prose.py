@@ -1,12 +1,14 @@
-"""Rewraps the words in Python source: comments, docstrings and the licence header."""
+"""Rewraps the words in Python source: comments, docstrings, strings and the licence header."""
 
 import re
 import textwrap
 
 from ..emit.text import LINE_LENGTH, printable
 
-NEARLY_FULL = LINE_LENGTH - 10  # a line that the next word would carry past this was wrapped, not ended
+NEARLY_FULL = LINE_LENGTH - 10  # a paragraph goes on where the next word would not have fitted within this
 QUOTES = '"""'
+LITERAL = re.compile(r"""([rbf]*)(["'])(?!\2)(.+)\2""")  # one that is neither empty nor triple-quoted
+FIELD = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")  # of an f-string, with any field in its format
 
 
 def wrapped(text: str, prefix: str, length: int) -> list[str]:
@@ -29,20 +31,31 @@ def rewrapped(lines: list[str], prefix: str, length: int) -> list[str]:
             paragraphs.append([line])
     result = []
     for paragraph in paragraphs:
-        overflows = is_prose(paragraph[0]) and max(map(len, paragraph)) > length
-        result += (
-            wrapped(" ".join(line[len(prefix) :] for line in paragraph), prefix, length) if overflows else paragraph
-        )
+        if is_prose(paragraph[0]) and max(map(len, paragraph)) > length:
+            paragraph = wrapped(" ".join(line.removeprefix(prefix) for line in paragraph), prefix, length)
+        result += paragraph
     return result
 
 
-def rewrapped_docstring(docstring: str, indent: str, length: int) -> str:
-    lines = (indent + docstring).split("\n")
+def rewrapped_docstring(lines: list[str], indent: str, length: int) -> list[str]:
+    """A docstring of several lines ends with its quotes on a line of their own."""
     if lines[-1] == indent + QUOTES:
-        lines = [*rewrapped(lines[:-1], indent, length), lines[-1]]
-    elif len(lines := rewrapped(lines, indent, length)) > 1:
-        lines[-1:] = [lines[-1].removesuffix(QUOTES), indent + QUOTES]
-    return "\n".join(lines).removeprefix(indent)
+        return [*rewrapped(lines[:-1], indent, length), lines[-1]]
+    *above, last = rewrapped(lines, indent, length)
+    return [*above, last.removesuffix(QUOTES), indent + QUOTES] if above else [last]
+
+
+def split_literal(literal: str, length: int) -> list[str]:
+    """Literals that join to the same string, cut after spaces, and never inside an f-string's field."""
+    if not (parts := LITERAL.fullmatch(literal)):
+        return [literal]
+    prefix, quote, text = parts.groups()
+    room = max(min(length - len(prefix) - 2, len(text) - 1), 1)  # its line overflows, so even a short one is cut
+    masked = FIELD.sub(lambda field: "_" * len(field[0]), text) if "f" in prefix else text
+    # As many words as fit, or else one that is too long.
+    pieces = [text[slice(*piece.span())] for piece in re.finditer(rf".{{0,{room - 1}}}(?: |.$)|[^ ]+ ?", masked)]
+    plain = prefix.replace("f", "")
+    return [f"{prefix if set(piece) & set('{}') else plain}{quote}{piece}{quote}" for piece in pieces]
 
 
 def header_comment(header: str, length: int) -> str:

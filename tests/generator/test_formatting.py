@@ -1,31 +1,14 @@
-"""Long lists of layers, which black sees only a sample of."""
+"""Formatting, and the imports that rendering a model costs."""
 
-import black
+import subprocess
+import sys
+
 import pytest
 
 import cnngen
-from cnngen.emit import formatting
 from tests.support import spec_of
 
 WIDE = {"kernel": [3, 5], "stride": [1, 1], "dilation": [2, 3], "groups": 8, "bias": False, "padding": [2, 6]}
-LISTS = {
-    "plain": [{"conv": 8 + index % 7} for index in range(100)],
-    "skips": [layer for n in range(50) for layer in ({"conv": 8, "name": f"a{n}"}, {"conv": 8}, {"add": f"a{n}"})],
-    "one long line at the end": [
-        *({"conv": 8 * (1 + index % 7), "name": f"a{index}"} for index in range(100)),
-        {"conv": 8000, "name": "a" * 50, **WIDE},
-    ],
-}
-
-
-@pytest.mark.parametrize("name", LISTS)
-def test_the_source_is_what_black_gives(name, monkeypatch):
-    real, seen = black.format_str, []
-    monkeypatch.setattr(black, "format_str", lambda text, mode: seen.append(text) or real(text, mode=mode))
-    source = cnngen.render(spec_of(LISTS[name]))["model.py"]
-    assert real(source, mode=formatting.MODE) == source
-    assert len(seen[0]) < len(source) / 2
-    assert len(seen) == (2 if "long" in name else 1)
 
 
 @pytest.mark.parametrize("note", ["fmt: off", "fmt: skip", "yapf: disable", "type: bottleneck"])
@@ -34,3 +17,12 @@ def test_a_note_gives_no_orders_to_black_or_mypy(note):
     source = cnngen.render(spec_of(layers))["model.py"]
     assert f"# {note.capitalize()}\n" in source
     assert max(map(len, source.splitlines())) <= 120
+
+
+def test_a_model_alone_loads_nothing_that_only_projects_or_data_need(tmp_path):
+    (tmp_path / "spec.toml").write_text("input = [3, 32, 32]\nclasses = 10")
+    script = "import sys; from cnngen.cli import main; main(standalone_mode=False); print(*sys.modules)"
+    command = [sys.executable, "-c", script, "render", tmp_path / "spec.toml", "-o", tmp_path / "model.py"]
+    loaded = set(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split())
+    assert "cnngen.emit.model" in loaded
+    assert not loaded & {"torch", "numpy", "PIL", "tomlkit", "cnngen.emit.project", "cnngen.output.style"}

@@ -4,13 +4,11 @@ import ast
 import re
 import subprocess
 import sys
-from dataclasses import replace
 
 import black
 import pytest
 
 import cnngen
-from cnngen.emit.formatting import MODE
 from cnngen.output.style import styled
 from cnngen.runtime.training.settings import constants_of
 from tests.support import build_model, cli, spec_of
@@ -43,7 +41,7 @@ def test_a_project_passes_black_and_ruff_and_says_the_same(tmp_path, length):
     for path in (path for path in plain if path.endswith(".py")):
         assert meaning(files[path]) == meaning(plain[path]), path
         assert comment_words(files[path]) == comment_words(plain[path]), path
-        assert black.format_str(files[path], mode=replace(MODE, line_length=length)) == files[path], path
+        assert black.format_str(files[path], mode=black.Mode(line_length=length)) == files[path], path
     rules = ["--isolated", "--no-cache", "--select", "E,F,W,RUF100", "--line-length", str(length)]
     subprocess.run([sys.executable, "-m", "ruff", "check", *rules, "."], cwd=tmp_path / "styled", check=True)
 
@@ -79,7 +77,7 @@ def test_a_header_stays_a_comment():
     source = cnngen.render(spec)["model.py"]
     assert ast.dump(ast.parse(source.encode())) == ast.dump(ast.parse(cnngen.render(spec_of())["model.py"]))
     assert "\n#\n#     indented\n" in source and max(map(len, source.splitlines())) <= 120
-    assert black.format_str(source, mode=MODE) == source
+    assert black.format_str(source, mode=black.Mode(line_length=120)) == source
     assert build_model(spec).training
 
 
