@@ -14,8 +14,9 @@ from .spec.problems import Problem
 from .spec.schema import Spec
 
 UNITS = {"max_parameters": "parameters", "max_macs": "multiply-adds"}
-LARGEST_WIDTH = 64
-STEPS = (0.001, 0.125, 0.25, 0.5, 1)  # the coarse ones are for networks whose groups divide at round widths only
+MAX_WIDTH = 64
+# The search tries coarser steps where groups divide the channels only at round widths.
+STEPS = (0.001, 0.125, 0.25, 0.5, 1)
 
 
 class DoesNotBuild(Exception):
@@ -41,25 +42,25 @@ def within_budget(spec: Spec, choice: Choice, problems: list[Problem]) -> Choice
             raise DoesNotBuild
         return {key: cost(network, key) for key in limits}
 
-    found = search(lambda width: all(costs_at(width)[key] <= limit for key, limit in limits.items()))
+    found = largest_width(lambda width: all(costs_at(width)[key] <= limit for key, limit in limits.items()))
     if found is None:
         fix = "Choose a `width` yourself; channels that are tied by `groups` or a join may not scale alike."
         model.refuse(key, f"`{key}` cannot be met: the layers do not fit together at other widths", fix)
         return choice
     for key, limit in limits.items():
-        if (least := costs_at(found)[key]) > limit:
+        if (narrowest := costs_at(found)[key]) > limit:
             fix = "Raise the budget, or choose fewer layers: `width` scales convolutions only, down to 8 channels."
-            model.refuse(key, f"`{key}` is {limit:,}, but the narrowest network has {least:,} {UNITS[key]}", fix)
+            model.refuse(key, f"`{key}` is {limit:,}, but the narrowest network has {narrowest:,} {UNITS[key]}", fix)
     spent = " and ".join(f"{costs_at(found)[key]:,} of {limit:,} {UNITS[key]}" for key, limit in limits.items())
-    reason = f"the largest that {'cnngen allows' if found == LARGEST_WIDTH else 'fits the budget'}, with {spent}"
+    reason = f"the largest that {'cnngen allows' if found == MAX_WIDTH else 'fits the budget'}, with {spent}"
     decisions = choice.decisions | {"width": Decision(found, "rule", reason)}
     return replace(choice, architecture=at_width(choice.architecture, found), decisions=decisions)
 
 
-def search(fits: Callable[[float], bool]) -> float | None:
-    """The largest width that fits, or else the smallest there is."""
+def largest_width(fits: Callable[[float], bool]) -> float | None:
+    """The largest width that fits, or else the smallest of all. None if the network builds at none of the steps."""
     for step in STEPS:
-        widths = [round(step * count, 3) for count in range(1, round(LARGEST_WIDTH / step) + 1)]
+        widths = [round(step * count, 3) for count in range(1, round(MAX_WIDTH / step) + 1)]
         with suppress(DoesNotBuild):
             return widths[max(bisect_left(widths, True, key=lambda width: not fits(width)) - 1, 0)]
     return None

@@ -1,6 +1,6 @@
-"""Settles the preset, its parameters and the defaults of its layers."""
+"""Chooses the preset, its parameters and the defaults of its layers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import islice
 from typing import Any
@@ -20,10 +20,10 @@ from .spec.schema import Spec
 from .spec.tasks import TASKS
 
 PRESET: Place = ("preset",)  # stands before the place of anything in a preset's file
-SOURCES = ("preset", "layers", "pattern")
-SHALLOW_BELOW, DEEP_FROM = 1_000, 100_000
+SOURCES = ("preset", "layers", "pattern")  # each describes a whole network
+SHALLOW_BELOW, DEEP_FROM = 1_000, 100_000  # training images, for "auto"
 PATTERN_UNITS = 128
-STAND_IN_CLASSES = 12
+STAND_IN_CLASSES = 12  # where `classes` is missing, so that the layers' own faults are still found
 VARIANT_KEYS = (*(field.name for field in fields(Defaults)), "init")
 LAYER_RULES: dict[str, Rule] = {
     "activation": ("relu", "the usual activation"),
@@ -34,9 +34,10 @@ LAYER_RULES: dict[str, Rule] = {
 
 @dataclass(frozen=True)
 class Choice:
+    """The network to build, and the [model] decisions that led to it."""
+
     architecture: Architecture
     preset: str | None
-    init: str
     decisions: dict[str, Decision]
 
 
@@ -47,19 +48,11 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
         model.refuse(key, f"`{given[0]}` and `{key}` each describe the whole network", "Keep one of them.")
     name = choose_preset(spec, model) if given[:1] in ([], ["preset"]) else None
     preset = find_preset(name) if name else None
+    # A preset's file is a spec without an `input`. Any one will do, since only its layers and parameters are read.
     base = load_spec({**preset.values, "input": [3, 224, 224]}, problems) if preset else spec
     params, variant_model = choose_params(spec, base, preset.variant if preset else None, problems)
-    for key, rule in LAYER_RULES.items():
-        model.decide(key, *rule)
-    if given == ["pattern"]:
-        model.decide("head", "global_avg_pool", "few parameters, and any input size")
     inherited = base.model.model_dump(exclude_unset=True, exclude={*SOURCES, "variant"}) | variant_model
-    for key, value in inherited.items():
-        model.decide(key, value, f"the {name} preset's" if name else "from the variant")
-    settled = {key: decision.value for key, decision in model.decisions.items()}
-    settled |= spec.model.model_dump(exclude_none=True, exclude=set(SOURCES))
-    for key in settled.keys() - model.decisions.keys() - {"weights", "freeze"}:
-        model.decide(key, None, "")
+    defaults = decide_defaults(spec, model, inherited, f"the {name} preset's" if name else "from the variant")
 
     reader = EntryReader({**base.blocks, **spec.blocks}, problems)
     blocks = {
@@ -73,19 +66,14 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
     else:
         entries = reader.layers(spec.model.layers or [], ("model", "layers"))
     if spec.model.layers is None:
-        problems += idle_blocks(spec, blocks, entries)
+        problems += unused_blocks(spec, blocks, entries)
     if spec.model.fc is not None:
         entries = with_hidden_layers(entries, spec.model.fc, model)
     if TASKS[spec.task].dense:
         model.decisions.pop("head", None)
         for key in ("head", "fc"):
             model.refuse_unused(key, f"for {spec.task}, which keeps its maps")
-    try:
-        check_class_name(spec.name)
-        if spec.name in blocks:
-            raise Fault(f"the model and a block are both called `{spec.name}`", "Rename one of them.")
-    except Fault as fault:
-        problems.append(fault.at(("name",)))
+    problems += check_name(spec.name, blocks)
     architecture = Architecture(
         name=spec.name,
         task=spec.task,
@@ -96,9 +84,33 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
         entries=entries,
         blocks=blocks,
         params=dict(islice(params.items(), MAX_PARAMS)),
-        defaults=Defaults(**{field.name: settled[field.name] for field in fields(Defaults) if field.name in settled}),
+        defaults=defaults,
     )
-    return Choice(architecture, name, settled["init"], model.decisions)
+    return Choice(architecture, name, model.decisions)
+
+
+def decide_defaults(spec: Spec, model: Decider, inherited: Mapping[str, Any], inherited_from: str) -> Defaults:
+    """What each layer gets unless it says otherwise. The spec wins, then the preset or variant, then the rules."""
+    for key, rule in LAYER_RULES.items():
+        model.decide(key, *rule)
+    if spec.model.pattern:
+        model.decide("head", "global_avg_pool", "few parameters, and any input size")
+    for key, value in inherited.items():
+        model.decide(key, value, inherited_from)
+    # The spec's other keys are listed too. rules/transfer.py decides `weights` and `freeze`.
+    for key, value in spec.model.model_dump(exclude_none=True, exclude={*SOURCES, "weights", "freeze"}).items():
+        model.decide(key, value, "from the spec")
+    keys = (field.name for field in fields(Defaults))
+    return Defaults(**{key: model.decisions[key].value for key in keys if key in model.decisions})
+
+
+def check_name(name: str, blocks: Collection[str]) -> Iterator[Problem]:
+    try:
+        check_class_name(name)
+        if name in blocks:
+            raise Fault(f"the model and a block are both called `{name}`", "Rename one of them.")
+    except Fault as fault:
+        yield fault.at(("name",))
 
 
 def choose_preset(spec: Spec, model: Decider) -> str:
@@ -155,7 +167,7 @@ def choose_params(
     return {**base.params, **chosen, **own}, keys
 
 
-def idle_blocks(spec: Spec, blocks: Mapping[str, BlockDefinition], entries: Sequence[Entry]) -> Iterator[Problem]:
+def unused_blocks(spec: Spec, blocks: Mapping[str, BlockDefinition], entries: Sequence[Entry]) -> Iterator[Problem]:
     """Beside a preset or a pattern, a block can only replace one of the preset's, or serve one that does."""
     pending, used = [*entries, *(entry for block in blocks.values() for entry in block.entries)], set()
     while pending:

@@ -17,6 +17,8 @@ BAD_INPUT = 2
 
 
 class Commands(click.Group):
+    """The group of commands. It imports each on demand, and turns bad input into a message and exit status 2."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         modules = Path(__file__).with_name("commands").glob("[a-z]*.py")
         return sorted(path.stem.removesuffix("_") for path in modules)  # `import` lives in import_.py

@@ -2,13 +2,21 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .spec.problems import Problem
 from .spec.schema import Spec
 from .spec.tasks import TASKS
 
 READER_KEYS = {"images", "labels", "val", "test", "group", "columns", "header", "rename", "drop", "ignore"}
+
+
+class Filled(NamedTuple):
+    """A spec, completed from its data."""
+
+    spec: Spec
+    pins: str = ""  # the lines that would make the spec independent of the data
+    val_size: int | None = None  # the images in the data's own validation split, if it was listed and has one
 
 
 def data_options(spec: Spec) -> dict[str, Any]:
@@ -25,7 +33,7 @@ def data_root(spec: Spec, folder: Path) -> Path | None:
     return None if spec.data.path is None else folder / os.path.expanduser(spec.data.path)
 
 
-def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Problem]) -> tuple[Spec, str]:
+def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Problem]) -> Filled:
     """The spec with its size, classes and format filled in, where they are missing and needed."""
     labels_key = TASKS[spec.task].labels_key
     root, reported = data_root(spec, folder), {problem.place for problem in problems}
@@ -33,9 +41,15 @@ def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Proble
     missing = spec.labels is None or (needs_size and spec.data.size is None)
     unreadable = any(place[:1] in (("data",), ("task",), ("classes",), ("targets",)) for place in reported)
     if unreadable:
-        return spec, ""
-    if root is not None and os.path.exists(root) and (missing or (purpose != "model" and spec.data.format is None)):
-        return read_listing(spec, root, labels_key, missing, problems)
+        return Filled(spec)
+    if root is not None and os.path.exists(root):
+        if purpose == "explain" and not missing and spec.data.val is None:
+            # Only the splits are wanted here, so a spec that pins everything is explained even if the listing fails.
+            listed = read_listing(spec, root, labels_key, True, [])
+            if listed.val_size:
+                return listed
+        if missing or (purpose != "model" and spec.data.format is None):
+            return read_listing(spec, root, labels_key, missing, problems)
     place, absent = (("data", "path"), f", and there is no data at {root}") if root else ((), "")
     if spec.labels is None:
         fix = f"Write `{labels_key} = 10` or a list of names at the top, or set `path` under [data] to read them."
@@ -43,12 +57,10 @@ def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Proble
     if purpose == "project" and spec.data.size is None:
         fix = "Under [data], set `path` to the data set's folder, or `size` to the number of training images."
         problems.append(Problem(place or ("data",), f"the training rules need the data set's size{absent}", fix))
-    return spec, ""
+    return Filled(spec)
 
 
-def read_listing(
-    spec: Spec, root: Path, labels_key: str, lists_files: bool, problems: list[Problem]
-) -> tuple[Spec, str]:
+def read_listing(spec: Spec, root: Path, labels_key: str, lists_files: bool, problems: list[Problem]) -> Filled:
     # These load NumPy, which a spec that pins everything never waits for.
     import tomlkit
 
@@ -59,13 +71,14 @@ def read_listing(
 
     top: dict[str, Any] = {}
     data: dict[str, Any] = {}
-    options = DataOptions(**data_options(spec))
+    options, val_size = DataOptions(**data_options(spec)), None
     try:
         if spec.data.format is None:
             data["format"] = detect_format(root, spec.task)
         if lists_files:
             require_task(spec.data.format or data["format"], spec.task)
             manifest = reader_for(spec.data.format or data["format"])(root, options)
+            val_size = len(manifest.splits.get("val", ())) or None
             if spec.labels is None:
                 values = manifest.mask_values
                 top[labels_key] = dict(zip(manifest.classes, values, strict=True)) if values else manifest.classes
@@ -73,8 +86,8 @@ def read_listing(
                 data["size"] = training_size(manifest, options)
     except (InputError, OSError) as error:
         problems.append(Problem(("data", "path"), "the data cannot be read", str(error).replace("\n", "\n  ")))
-        return spec, ""
+        return Filled(spec)
     inline = tomlkit.inline_table()
     inline.update(top[labels_key] if isinstance(top.get(labels_key), dict) else {})
     pins = tomlkit.dumps({key: inline or value for key, value in top.items()} | ({"data": data} if data else {}))
-    return spec.model_copy(update={**top, "data": spec.data.model_copy(update=data)}), pins
+    return Filled(spec.model_copy(update={**top, "data": spec.data.model_copy(update=data)}), pins, val_size)

@@ -17,6 +17,7 @@ from .rules.layers import decide_network
 from .rules.settings import AugmentSettings, DataSettings, ModelSettings, TrainSettings
 from .rules.training import decide_training
 from .rules.transfer import Transfer, decide_transfer
+from .runtime.common.messages import counted
 from .spec.load import load_spec
 from .spec.problems import Problem
 from .spec.schema import Spec
@@ -24,7 +25,7 @@ from .spec.source import Source, read_source
 from .spec.tasks import TASKS, Task
 
 SpecLike = str | Path | Mapping[str, Any]
-Purpose = Literal["model", "explain", "project"]
+Purpose = Literal["model", "diff", "explain", "project"]  # decides how much is read from the data
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,11 @@ class Plan:
 
 
 def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
+    """Each stage adds its problems to one list and goes on, so that one SpecError reports them all."""
     source = read_source(spec_like)
     problems: list[Problem] = []
     spec = load_spec(source.values, problems)
-    spec, pins = fill_from_data(spec, source.folder, purpose, problems)
+    spec, pins, val_size = fill_from_data(spec, source.folder, purpose, problems)
     choice = choose(spec, problems)
     if spec.model.max_parameters or spec.model.max_macs:
         from .budget import within_budget
@@ -68,10 +70,13 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
     }
     if pins and "format" not in source.values.get("data", {}):
         decisions["format"] = Decision(spec.data.format, "rule", "recognised from the data")
+    if purpose == "explain" and val_size and spec.data.val is None:  # a project's comment must hold for any --data
+        reason = f"none is held out: the data has its own validation split, of {counted(val_size, 'image')}"
+        decisions["val"] = Decision(0.0, "rule", reason)
     if purpose == "project" and network and not any(op.weights or op.kind == "module" for op in network.ops):
         problems.append(Problem(("model",), "the network has no weights to train", "Add a conv or an fc."))
     if problems or network is None:
-        raise source.error(outside_presets(problem, choice.preset) for problem in problems)
+        raise source.error(at_preset_line(problem, choice.preset) for problem in problems)
     return Plan(
         source=source,
         spec=spec,
@@ -88,9 +93,9 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
     )
 
 
-def outside_presets(problem: Problem, preset: str | None) -> Problem:
+def at_preset_line(problem: Problem, preset: str | None) -> Problem:
     """Points a problem inside a preset's file at the line that chose the preset."""
     if problem.place[:1] != PRESET or len(problem.place) == 1:
         return problem
-    fix = problem.fix.replace("Remove a pool or enlarge", "Choose another preset or enlarge")
-    return replace(problem, place=("model", "preset"), message=f"in the preset {preset}, {problem.message}", fix=fix)
+    message = f"in the preset {preset}, {problem.message}"
+    return replace(problem, place=("model", "preset"), message=message, fix=problem.preset_fix or problem.fix)

@@ -19,6 +19,8 @@ COLOURS = ((225, 90, 80), (90, 205, 100), (90, 130, 235))
 
 
 class Shape(NamedTuple):
+    """One circle, square or triangle, by its bounding square."""
+
     kind: int
     left: int
     top: int

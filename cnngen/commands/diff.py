@@ -20,7 +20,7 @@ def command(old: Path, new: Path, as_json: bool, unfolded: bool) -> None:
     plans, errors = [], []
     for spec in (old, new):
         try:
-            plans.append(make_plan(spec, "explain"))
+            plans.append(make_plan(spec, "diff"))
         except SpecError as error:
             errors.append(str(error))
     if errors:

@@ -1,4 +1,4 @@
-"""Small pieces of Python source. Users' text goes through here, and so stays text."""
+"""Small pieces of Python source. Users' text goes through here, so that it can never become code."""
 
 import re
 import textwrap

@@ -96,7 +96,6 @@ def too_small(record: Record, shape: Shape) -> Problem:
     height, width = tracer.large_enough(0), tracer.large_enough(1)
     if height is None or width is None:
         return Problem(*record.emptied, "No input is large enough. Remove a pool, or use a smaller kernel or padding.")
-    fix = (
-        f"The input must be at least {height}x{width}; it is {dimensions(shape[1:])}. Remove a pool or enlarge `input`."
-    )
-    return Problem(*record.emptied, fix)
+    sizes = f"The input must be at least {height}x{width}; it is {dimensions(shape[1:])}."
+    fixes = f"{sizes} Remove a pool or enlarge `input`.", f"{sizes} Choose another preset or enlarge `input`."
+    return Problem(*record.emptied, *fixes)

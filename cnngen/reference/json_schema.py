@@ -20,8 +20,8 @@ LAYERS: Schema = {"type": "array", "items": {"$ref": "#/$defs/Layer"}}
 BLOCK_HELP = "One use of a block from [blocks]. Its other keys are the block's parameters."
 
 
-class ForToml(GenerateJsonSchema):
-    """TOML has no null, and an editor shows a key's name already."""
+class TomlSchemaGenerator(GenerateJsonSchema):
+    """pydantic's schema generator, without nulls, which TOML lacks, or titles, which only repeat the keys."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
@@ -38,7 +38,7 @@ class ForToml(GenerateJsonSchema):
 
 
 def json_schema() -> Schema:
-    schema = Spec.model_json_schema(schema_generator=ForToml)
+    schema = Spec.model_json_schema(schema_generator=TomlSchemaGenerator)
     tables = schema["$defs"]
     for table in ("Model", "Block"):
         tables[table]["properties"]["layers"] |= LAYERS
@@ -48,11 +48,11 @@ def json_schema() -> Schema:
         "description": "A layer: a string, or a table whose first key names its kind.",
         "anyOf": [*({"const": kind.name, "description": kind.help} for kind in bare_kinds()), *layer_tables().values()],
     }
-    return {"$schema": ForToml.schema_dialect, **schema, "title": "cnngen spec"}
+    return {"$schema": TomlSchemaGenerator.schema_dialect, **schema, "title": "cnngen spec"}
 
 
 def bare_kinds() -> list[Kind]:
-    """Those that a string alone can stand for."""
+    """The kinds of layer that can be written as a bare string, such as "relu"."""
     return [kind for kind in KINDS.values() if kind.value is None or kind.value.default is not None]
 
 

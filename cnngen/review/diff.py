@@ -8,24 +8,24 @@ from operator import eq
 from typing import Any
 
 from ..plan import Plan
-from .checkpoint_fit import checkpoint_fit
+from .compatibility import compatibility
 from .memory import training_memory
 from .notes import feature_field
 from .outline import Layer, arguments_of, layers_of
 
-LONGEST_SEARCH = 1_500  # layers
+MAX_SEARCH = 1_500  # layers
 Pair = tuple[Layer | None, Layer | None]
 
 
 def comparison(old: Plan, new: Plan) -> dict[str, Any]:
     before, after = totals(old), totals(new)
     layers = [list(layers_of(plan.network.root, plan.network)) for plan in (old, new)]
-    pairs = paired(layers[0], layers[1], LIKENESSES)
+    pairs = paired(layers[0], layers[1], MATCH_KEYS)
     return {
         **{key: {"old": before[key], "new": after[key]} for key in before},
         "layers": [change for pair in pairs if (change := layer_change(*pair))],
         "decisions": changed_settings(old, new),
-        "checkpoints": asdict(checkpoint_fit(old.network, new.network)),
+        "checkpoints": asdict(compatibility(old.network, new.network)),
     }
 
 
@@ -42,12 +42,13 @@ def totals(plan: Plan) -> dict[str, Any]:
 
 
 def construction(layer: Layer) -> Hashable:
+    """What the layer calls, and with which arguments."""
     return tuple((op.callee or op.forward, op.kind, op.reads, *arguments_of(op).items()) for op in layer.ops)
 
 
 # Layers are matched by the first of these, what is left between the matches by the second, and so on. A name alone
 # says little, since one new layer renumbers all that follow it.
-LIKENESSES: list[Callable[[Layer], Hashable]] = [
+MATCH_KEYS: list[Callable[[Layer], Hashable]] = [
     lambda layer: (layer.name, construction(layer), layer.output),
     lambda layer: (construction(layer), layer.output),
     construction,
@@ -57,19 +58,19 @@ LIKENESSES: list[Callable[[Layer], Hashable]] = [
 ]
 
 
-def paired(old: Sequence[Layer], new: Sequence[Layer], likenesses: Sequence[Callable]) -> Iterator[Pair]:
-    if not likenesses or not old or not new:
+def paired(old: Sequence[Layer], new: Sequence[Layer], keys: Sequence[Callable]) -> Iterator[Pair]:
+    if not keys or not old or not new:
         yield from [*((layer, None) for layer in old), *((None, layer) for layer in new)]
         return
-    before, after = ([likenesses[0](layer) for layer in layers] for layers in (old, new))
+    before, after = ([keys[0](layer) for layer in layers] for layers in (old, new))
     for tag, start, end, new_start, new_end in opcodes(before, after):
         parts = old[start:end], new[new_start:new_end]
-        yield from zip(*parts, strict=True) if tag == "equal" else paired(*parts, likenesses[1:])
+        yield from zip(*parts, strict=True) if tag == "equal" else paired(*parts, keys[1:])
 
 
 def opcodes(before: list[Hashable], after: list[Hashable]) -> Sequence[tuple[str, int, int, int, int]]:
-    """difflib's, whose search is quadratic. Very long lists are matched only by their common start and end."""
-    if len(before) * len(after) <= LONGEST_SEARCH**2:
+    """difflib's opcodes. Its search is quadratic, so very long lists are matched only by their common start and end."""
+    if len(before) * len(after) <= MAX_SEARCH**2:
         return SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
     start = common_length(before, after)
     tail = common_length(before[start:][::-1], after[start:][::-1])

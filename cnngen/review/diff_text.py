@@ -7,8 +7,8 @@ from typing import Any
 from ..network.graph import dimensions
 from .text import aligned, as_toml, in_bytes, section
 
-MOST_LINES = 40  # in each list, unless all are asked for
-LONGEST_VALUE = 40
+MAX_LINES = 40  # in each list, unless all are asked for
+MAX_VALUE_WIDTH = 40
 TOTALS = {
     "input": "input",
     "output": "output",
@@ -21,18 +21,18 @@ TOTALS = {
 
 def comparison_text(found: dict[str, Any], unfolded: bool) -> str:
     def limited(lines: Sequence[str]) -> list[str]:
-        if unfolded or len(lines) <= MOST_LINES:
+        if unfolded or len(lines) <= MAX_LINES:
             return list(lines)
-        return [*lines[:MOST_LINES], f"... and {len(lines) - MOST_LINES:,} more, which --all lists"]
+        return [*lines[:MAX_LINES], f"... and {len(lines) - MAX_LINES:,} more, which --all lists"]
 
     totals = [("", "old", "new", "change"), *(total_row(key, **found[key]) for key in TOTALS)]
     layers = limited(aligned([layer_row(**change) for change in found["layers"]], left=4))
     settings = aligned([setting_row(key, **change) for key, change in found["decisions"].items()], left=3)
-    fit = found["checkpoints"]
+    checkpoints = found["checkpoints"]
     keys = [
-        *(("resized", key, " -> ".join(map(dimensions, shapes))) for key, shapes in fit["resized"].items()),
-        *((cause, key, "") for cause in ("missing", "unexpected") for key in fit[cause]),
-        *(("unknown", path, "an imported module, whose keys cnngen cannot see") for path in fit["unknown"]),
+        *(("resized", key, " -> ".join(map(dimensions, shapes))) for key, shapes in checkpoints["resized"].items()),
+        *((cause, key, "") for cause in ("missing", "unexpected") for key in checkpoints[cause]),
+        *(("unknown", path, "an imported module, whose keys cnngen cannot see") for path in checkpoints["unknown"]),
     ]
     return "\n".join(
         [
@@ -62,7 +62,7 @@ def layer_row(change: str, old: dict[str, Any] | None, new: dict[str, Any] | Non
 
 
 def setting_row(key: str, old: dict[str, Any] | None, new: dict[str, Any] | None) -> tuple[str, ...]:
-    values = (textwrap.shorten(as_toml(side["value"]), LONGEST_VALUE) if side else "unset" for side in (old, new))
+    values = (textwrap.shorten(as_toml(side["value"]), MAX_VALUE_WIDTH) if side else "unset" for side in (old, new))
     return key, " -> ".join(values), new["reason"] if new else "no longer applies"
 
 

@@ -17,6 +17,8 @@ HEADINGS = ("layer", "kind", "output", "parameters", "multiply-adds", "receptive
 
 @dataclass(frozen=True)
 class Row:
+    """One line of the table of layers."""
+
     name: str
     kind: str
     ops: Sequence[Op]  # none for the heading of a block, so that each column adds up
@@ -59,12 +61,14 @@ def summary(plan: Plan) -> list[str]:
 
 def folded_rows(use: Use, network: Network, indent: str = "") -> Iterator[Row]:
     """A row for each layer. Of identical blocks in a row, only the first is opened."""
-    for _, group in groupby(members(use, network), key=likeness):
+    for _, group in groupby(members(use, network), key=fold_key):
         first, *rest = group
         if isinstance(first, Layer):
-            yield Row(indent + within(first.name, use, network), ", ".join(first.words), first.ops)
+            yield Row(indent + relative_path(first.name, use, network), ", ".join(first.words), first.ops)
             continue
-        names = [within(network.paths[each.id], use, network) for each in (first, *rest) if isinstance(each, Use)]
+        names = [
+            relative_path(network.paths[each.id], use, network) for each in (first, *rest) if isinstance(each, Use)
+        ]
         yield Row(indent + names[0], first.block, [])
         yield from folded_rows(first, network, f"{indent}  ")
         if rest:
@@ -73,13 +77,14 @@ def folded_rows(use: Use, network: Network, indent: str = "") -> Iterator[Row]:
             yield Row(indent + span, f"{len(rest)} more like {names[0]}", ops)
 
 
-def likeness(member: Layer | Use) -> object:
+def fold_key(member: Layer | Use) -> object:
+    """Neighbours with equal keys share a row. Only blocks ever do."""
     if isinstance(member, Layer):
         return member
     return member.block, [(words_for(op), op.output.shape, op.parameters) for op in ops_of(member)]
 
 
-def within(path: str, use: Use, network: Network) -> str:
+def relative_path(path: str, use: Use, network: Network) -> str:
     return path if use is network.root else path.removeprefix(f"{network.paths[use.id]}.")
 
 

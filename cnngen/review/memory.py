@@ -7,9 +7,9 @@ from math import ceil, prod
 from ..network.graph import Op
 from ..network.network import Network
 from ..plan import Plan
-from .outline import arguments_of
+from ..rules.fast import is_muon_filter
 
-FLOAT, INDEX = 4, 8
+FLOAT, INDEX = 4, 8  # bytes
 SAVES_NOTHING = {"add", "concat", "flatten", "pad", "upsample", "global_avg_pool", "drop_path", "dropout"}
 SAVES_OUTPUT = {"relu", "tanh", "sigmoid"}
 SAVES_OUTPUT_IN_PLACE = {"leaky_relu", "elu"}  # other activations copy their input before they overwrite it
@@ -17,6 +17,8 @@ SAVES_OUTPUT_IN_PLACE = {"leaky_relu", "elu"}  # other activations copy their in
 
 @dataclass(frozen=True)
 class Memory:
+    """The bytes that training needs, by what holds them."""
+
     batch_size: int  # images in one forward pass; 1 while the batch size is undecided
     weights: int
     gradients: int
@@ -31,7 +33,9 @@ def training_memory(plan: Plan) -> Memory:
     weights = FLOAT * sum(map(prod, network.state_shapes.values()))
     gradients = FLOAT * sum(op.parameters for op in trained)
     optimizer = (
-        FLOAT * sum(states(op, plan) * op.parameters for op in trained) if plan.train.optimizer.applies else None
+        FLOAT * sum(optimizer_states(op, plan) * op.parameters for op in trained)
+        if plan.train.optimizer.applies
+        else None
     )
     activations = batch * saved_bytes(network, trained)
     return Memory(
@@ -45,12 +49,11 @@ def trained_ops(plan: Plan) -> list[Op]:
     return [op for op in plan.network.ops if op.weights or op.kind == "module"]
 
 
-def states(op: Op, plan: Plan) -> int:
+def optimizer_states(op: Op, plan: Plan) -> int:
     """How many numbers the optimizer keeps for each of the Op's parameters."""
     if plan.train.optimizer.value == "sgd":
         return 1 if plan.train.momentum.value else 0
-    is_filter = op.kind == "conv" and "bias" not in op.weights and arguments_of(op)["groups"] == 1
-    return 1 if plan.train.optimizer.value == "muon" and is_filter else 2
+    return 1 if plan.train.optimizer.value == "muon" and is_muon_filter(op) else 2
 
 
 def saved_bytes(network: Network, trained: Sequence[Op]) -> int:

@@ -12,6 +12,8 @@ from ..network.network import Network
 
 @dataclass(frozen=True)
 class Layer:
+    """One entry of a spec's `layers`, with the Ops that it expands to."""
+
     name: str
     ops: tuple[Op, ...]
 

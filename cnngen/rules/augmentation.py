@@ -29,8 +29,9 @@ def decide_augmentation(spec: Spec, recipe: Mapping[str, Rule], problems: list[P
 
 def decide_geometry(augment: Decider, spec: Spec, content: str) -> None:
     positions = "regression targets may be positions or angles"
-    careful = spec.task == "regression" and not augment.given("content")
-    if careful:
+    # Saying that the images are photos, or seen from above, allows flips and turns. "text" only ever forbids.
+    keeps_geometry = spec.task == "regression" and augment.given("content") in (None, "text")
+    if keeps_geometry:
         augment.guard("flip", False, positions)
     elif content == "text":
         augment.guard("flip", False, "mirrored text reads differently")
@@ -42,7 +43,7 @@ def decide_geometry(augment: Decider, spec: Spec, content: str) -> None:
         square = spec.input[1] == spec.input[2]
         reason = "seen from above, no side is up" if square else "a quarter turn needs a square input"
         augment.decisions["quarter_turns"] = Decision(square, "rule", reason)
-    if careful:
+    if keeps_geometry:
         augment.guard("rotate", 0.0, positions)
     elif spec.task == "detection":
         augment.guard("rotate", 0.0, "rotation loosens boxes")

@@ -1,34 +1,35 @@
 """`recipe = "fast"`: the settings that reached the best validation score soonest. docs/benchmarks.md has the trials."""
 
+from ..network.graph import Op
 from ..network.network import Network
 from ..spec.schema import Spec
 from .decisions import Rule
 
 EPOCHS = 30
-STEPS_AN_EPOCH = 80  # the batch is the largest power of two that leaves about this many
-LEAST_BATCH, MOST_BATCH = 16, 512
-MOST_PIXELS = 2**22  # in a batch, so that it fits an ordinary GPU
-PLENTY = 20_000  # images, from which a short run does not overfit
-SHARP: Rule = (0.0, "resampling blurs the image")
-DENSE_RATE: Rule = (0.004, "a target for each cell steadies the gradient, which bears a high rate")
+STEPS_PER_EPOCH = 80  # the batch is the largest power of two that leaves about this many
+MIN_BATCH, MAX_BATCH = 16, 512
+MAX_PIXELS = 2**22  # in a batch, so that it fits an ordinary GPU
+LARGE_DATA_SET = 20_000  # from this many images, a short run does not overfit
+NO_ROTATION: Rule = (0.0, "resampling blurs the image")
+DENSE_LR: Rule = (0.004, "a target for each cell steadies the gradient, which bears a high rate")
 
 BY_TASK: dict[str, dict[str, Rule]] = {
     "classification": {"label_smoothing": (0.2, "keeps a short run from growing overconfident")},
     "multilabel": {
         "optimizer": ("adamw", "AdamW scored best on multilabel"),
-        "rotate": SHARP,
+        "rotate": NO_ROTATION,
         "shift": (0.05, "a small shift keeps every labelled thing in view"),
     },
     "regression": {"lr": (0.001, "a gentle rate gave the least error")},
     "segmentation": {
-        "lr": DENSE_RATE,
+        "lr": DENSE_LR,
         "loss": ("cross_entropy+dice", "Dice lifts the small classes"),
         "rotate": (5.0, "degrees; cameras tilt"),
         "zoom": (0.4, "things come in many sizes"),
         "shift": (0.1, "things come in many places"),
     },
     "detection": {
-        "lr": DENSE_RATE,
+        "lr": DENSE_LR,
         "zoom": (0.3, "things come in many sizes"),
         "shift": (0.1, "things come in many places"),
     },
@@ -36,16 +37,17 @@ BY_TASK: dict[str, dict[str, Rule]] = {
 
 
 def fast_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
+    """The rules that replace the plain ones, by key."""
     recipe: dict[str, Rule] = {
         "optimizer": ("muon", "Muon on the filters, and AdamW on the rest, learn most in an epoch"),
         "schedule": ("linear", "warms up for 10% of the run, then falls to 0"),
         "epochs": (EPOCHS, "a short run; --epochs lengthens it, and the schedule follows"),
-        **BY_TASK[spec.task],
+        **BY_TASK.get(spec.task, {}),
     }
     if network and not suits_muon(network):
         recipe["optimizer"] = ("adamw", "Muon needs convolutions that feed a batch norm")
         recipe["lr"] = (0.001, "a gentle rate, for a network with little normalisation")
-    if spec.train.optimizer:
+    if spec.train.optimizer:  # the recipe's rates were tuned for its own optimizer
         recipe.pop("lr", None)
     if spec.task == "classification":
         recipe |= classification_augmentation(spec.data.size or 0)
@@ -54,28 +56,38 @@ def fast_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
     return recipe
 
 
+def is_muon_filter(op: Op) -> bool:
+    """Whether Muon, and not its AdamW, updates this layer: an ungrouped convolution without a bias."""
+    return (
+        op.kind in ("conv", "depthwise")
+        and "bias" not in op.weights
+        and op.weights["weight"][1] == op.inputs[0].shape[0]
+    )
+
+
 def suits_muon(network: Network) -> bool:
+    """Whether Muon would update most of the convolutions' parameters."""
     convs = [op for op in network.ops if op.kind == "conv"]
-    return 2 * sum(op.parameters for op in convs if "bias" not in op.weights) > sum(op.parameters for op in convs)
+    return 2 * sum(op.parameters for op in convs if is_muon_filter(op)) > sum(op.parameters for op in convs)
 
 
 def classification_augmentation(size: int) -> dict[str, Rule]:
-    if size < PLENTY:
-        few = f"fewer than {PLENTY:,} images need the variety"
-        return {"rotate": SHARP, "shift": (0.1, few), "zoom": (0.3, few)}
-    plenty: Rule = (0.0, f"{PLENTY:,} images and more are varied enough")
+    if size < LARGE_DATA_SET:
+        few = f"fewer than {LARGE_DATA_SET:,} images need the variety"
+        return {"rotate": NO_ROTATION, "shift": (0.1, few), "zoom": (0.3, few)}
+    no_jitter: Rule = (0.0, f"{LARGE_DATA_SET:,} images and more are varied enough")
     return {
-        "rotate": SHARP,
+        "rotate": NO_ROTATION,
         "shift": (0.06, "by whole pixels, which does not blur"),
-        "brightness": plenty,
-        "contrast": plenty,
+        "brightness": no_jitter,
+        "contrast": no_jitter,
     }
 
 
 def batch_size(spec: Spec, size: int) -> Rule:
     pixels = spec.input[1] * spec.input[2] * (2 if spec.task == "segmentation" else 1)  # its maps stay large
-    by_steps, by_memory = min(max(size // STEPS_AN_EPOCH, LEAST_BATCH), MOST_BATCH), max(MOST_PIXELS // pixels, 4)
-    batch = 1 << min(by_steps, by_memory).bit_length() - 1
+    by_steps, by_memory = min(max(size // STEPS_PER_EPOCH, MIN_BATCH), MAX_BATCH), max(MAX_PIXELS // pixels, 4)
+    batch = 1 << (min(by_steps, by_memory).bit_length() - 1)  # rounds down to a power of two
     if by_memory < by_steps:
         return batch, "the most images of this size that fit an ordinary GPU"
     return batch, f"{size:,} training images: large enough to run fast, small enough for many steps"

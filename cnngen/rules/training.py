@@ -8,15 +8,16 @@ from ..spec.schema import Spec
 from ..spec.tasks import TASKS
 from .decisions import Decider, Decision, Rule
 
-ADAM_FROM = 10_000
+ADAM_FROM = 10_000  # training images
 BATCH_SIZES = ((1_000, 16), (10_000, 32), (100_000, 64))  # under this many images, this batch
-LARGEST_BATCH = 128
-RATES = {"sgd": 0.01, "adam": 0.001, "adamw": 0.004, "muon": 0.002}
+MAX_BATCH = 128
+LEARNING_RATES = {"sgd": 0.01, "adam": 0.001, "adamw": 0.004, "muon": 0.002}
 WEIGHT_DECAYS = {"sgd": 5e-4, "adam": 1e-4, "adamw": 0.05, "muon": 0.05}
 OPTIMIZER_NAMES = {"sgd": "SGD with momentum", "adam": "Adam", "adamw": "AdamW", "muon": "the AdamW beside Muon"}
 
 
 def has_single_score(spec: Spec) -> bool:
+    """Whether two classes share one logit, for binary cross-entropy."""
     return spec.task == "classification" and spec.label_count == 2 and spec.train.loss != "cross_entropy"
 
 
@@ -55,11 +56,11 @@ def decide_optimizer(train: Decider, size: int | None, pretrained: bool) -> None
     if pretrained:
         if optimizer == "muon":
             train.refuse("optimizer", "Muon rescales filters, which would wreck `weights`", "Remove `optimizer`.")
-        rate = RATES["sgd" if optimizer == "sgd" else "adam"]
+        rate = LEARNING_RATES["sgd" if optimizer == "sgd" else "adam"]
         train.guard("lr", rate, "the head's rate; the last stage gets a tenth of it, earlier layers a hundredth")
         train.guard("weight_decay", 0.0, "decay would pull pretrained weights towards 0")
     else:
-        train.decide("lr", RATES[optimizer], f"the usual rate for {name}")
+        train.decide("lr", LEARNING_RATES[optimizer], f"the usual rate for {name}")
         train.decide("weight_decay", WEIGHT_DECAYS[optimizer], f"the usual decay for {name}")
     why = "" if train.given("optimizer") else f", which the rules chose ({train.decisions['optimizer'].reason})"
     if optimizer == "sgd":
@@ -74,9 +75,9 @@ def decide_batch_size(train: Decider, size: int | None, min_batch: int) -> None:
     if size is None and not train.given("batch_size"):
         return
     images = size or 0
-    tiers = [(batch, f"under {limit:,}") for limit, batch in BATCH_SIZES if images < limit]
-    batch, tier = tiers[0] if tiers else (LARGEST_BATCH, f"{BATCH_SIZES[-1][0]:,} and more")
-    batch = train.decide("batch_size", batch, f"{images:,} training images: {tier}")
+    fitting = ((batch, f"under {limit:,}") for limit, batch in BATCH_SIZES if images < limit)
+    batch, size_range = next(fitting, (MAX_BATCH, f"{BATCH_SIZES[-1][0]:,} and more"))
+    batch = train.decide("batch_size", batch, f"{images:,} training images: {size_range}")
     parts = train.decide("accumulate", 1, "each batch goes through the network whole")
     if batch < parts:
         train.refuse("accumulate", f"a batch of {batch} cannot be split into {parts} parts", "Lower `accumulate`.")

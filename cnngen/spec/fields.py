@@ -3,11 +3,11 @@
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
-
-from .source import BACKSLASH_FIX
+from pydantic_core import PydanticCustomError
 
 MAX_SIDE = 16_384
 MAX_CLASSES = 1_000_000
+CONTROL_CHARACTER = "control_character"  # the type of a validation error
 
 
 def _lower_case(value: Any) -> Any:
@@ -20,7 +20,7 @@ def _listed(value: Any) -> Any:
 
 def _checked_path(path: str) -> str:
     if any(character < " " for character in path):
-        raise ValueError(f"holds a control character, which a backslash made\n{BACKSLASH_FIX}")
+        raise PydanticCustomError(CONTROL_CHARACTER, "holds a control character, which a backslash made")
     return path.replace("\\", "/")
 
 
@@ -43,4 +43,6 @@ def key(description: str, default: Any = None) -> Any:
 
 
 class Table(BaseModel):
+    """A table of the spec. It is frozen, refuses unknown keys, and converts no value to another type."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)

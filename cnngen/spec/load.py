@@ -10,9 +10,11 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from . import schema
+from .fields import CONTROL_CHARACTER
 from .model_table import Pattern
-from .problems import Place, Problem, shown, suggest
+from .problems import Place, Problem, did_you_mean, shown, suggest
 from .schema import Spec
+from .source import BACKSLASH_FIX
 from .tasks import TASKS
 
 STAND_IN_INPUT = [3, 256, 256]
@@ -69,6 +71,7 @@ def key_of(location: Place) -> Place:
 
 
 def leave_out(values: dict[str, Any], place: Place) -> None:
+    """Removes a bad value, or replaces it where the key is required."""
     parent: Any = values
     for key in place[:-1]:
         parent = parent[key]
@@ -89,20 +92,20 @@ def describe(place: Place, errors: list[ErrorDetails], values: Any) -> Problem:
     if errors[0]["type"] == "missing":
         return Problem(place, f"`{name}` is missing", meaning)
     for error in errors:
-        if error["type"] == "value_error":
-            message, _, fix = str(error["ctx"]["error"]).partition("\n")
-            return Problem(place, f"`{name}` {message}", fix)
+        if error["type"] == CONTROL_CHARACTER:
+            return Problem(place, f"`{name}` {error['msg']}", BACKSLASH_FIX)
     for key in place:
         values = values[key]
     # Where the value has the type of one member of a union, the other members' complaints are noise.
     errors = [error for error in errors if not error["type"].endswith("_type")] or errors
     wanted = " or ".join(dict.fromkeys(map(expectation, errors)))
     choices = re.findall(r"'([^']+)'", wanted)
-    fix = suggest(values, choices) if choices and isinstance(values, str) else ""
-    return Problem(place, f"`{name}` is {shown(values)}; it should {wanted}", fix if "?" in fix else meaning)
+    fix = did_you_mean(values, choices) if isinstance(values, str) else ""
+    return Problem(place, f"`{name}` is {shown(values)}; it should {wanted}", fix or meaning)
 
 
 def expectation(error: ErrorDetails) -> str:
+    """What pydantic wanted, in TOML's terms, to follow "it should"."""
     if error["type"] in ("model_type", "dict_type"):
         return "be a table"
     text = re.sub(r"^\w+ should |\bvalid | after validation", "", error["msg"])

@@ -12,9 +12,12 @@ Place = tuple[str | int, ...]  # the keys and indices that lead to a value, such
 
 @dataclass(frozen=True)
 class Problem:
+    """One mistake in a spec: where it is, what is wrong, and how to put it right."""
+
     place: Place
     message: str
     fix: str = ""
+    preset_fix: str = ""  # replaces `fix` where the place is in a preset, which the user cannot edit
 
 
 class Fault(Exception):
@@ -36,12 +39,17 @@ class SpecError(ValueError):
         self.problems = tuple(problems)
 
 
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """The nearest choice as a question, or nothing if none is near."""
+    by_lower_case = {choice.lower(): choice for choice in islice(choices, MAX_CHOICES)}
+    nearest = difflib.get_close_matches(str(word).lower()[:100], by_lower_case, n=1)
+    return f"Did you mean `{by_lower_case[nearest[0]]}`?" if nearest else ""
+
+
 def suggest(word: object, choices: Iterable[str], lead: str = "Choose from") -> str:
     """The nearest choice as a question, or else all of them."""
-    by_lower_case = {choice.lower(): choice for choice in islice(choices, MAX_CHOICES)}
-    if nearest := difflib.get_close_matches(str(word).lower()[:100], by_lower_case, n=1):
-        return f"Did you mean `{by_lower_case[nearest[0]]}`?"
-    return f"{lead} {', '.join(by_lower_case.values())}." if by_lower_case else ""
+    listed = list(dict.fromkeys(islice(choices, MAX_CHOICES)))
+    return did_you_mean(word, listed) or (f"{lead} {', '.join(listed)}." if listed else "")
 
 
 def shown(value: object) -> str:

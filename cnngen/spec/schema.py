@@ -29,6 +29,8 @@ Loss = Literal["cross_entropy", "bce", "mse", "l1", "huber", "dice", "cross_entr
 
 
 class Train(Table):
+    """Training settings. A key that is not set is decided by a rule."""
+
     recipe: Annotated[Literal["rules", "fast"], AnyCase] | None = key("Which set of rules chooses the other settings.")
     optimizer: Annotated[Literal["sgd", "adam", "adamw", "muon"], AnyCase] | None = key("The optimizer.")
     lr: Positive | None = key("The learning rate, above 0; with `weights`, the head's.")
@@ -55,6 +57,8 @@ class Train(Table):
 
 
 class Augment(Table):
+    """Random changes to training images. A key that is not set is decided by a rule."""
+
     enabled: bool | None = key("false turns all augmentation off.")
     content: Annotated[Literal["photo", "text", "overhead"], AnyCase] | None = key(
         "What the images show: text is never flipped; overhead gets both flips and quarter turns."
@@ -69,6 +73,8 @@ class Augment(Table):
 
 
 class Output(Table):
+    """The style of the generated files, and which of them are written."""
+
     line_length: Annotated[int, Field(ge=60, le=320)] = key("The longest line of generated Python.", 120)
     header: Text | None = key("A licence notice for the top of every generated Python file.")
     extras: list[Annotated[Literal["report", "find_lr", "heatmap", "export"], AnyCase]] = key(
@@ -80,6 +86,8 @@ class Output(Table):
 
 
 class Spec(Table):
+    """A convolutional network, its data and its training."""
+
     name: Text = key("The model's class name.", "Net")
     task: Annotated[TaskName, AnyCase] = key("What the model predicts.", "classification")
     input: Annotated[list[Annotated[int, Field(ge=1, le=MAX_SIDE)]], Field(min_length=3, max_length=3)] = key(

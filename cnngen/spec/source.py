@@ -12,13 +12,15 @@ from .problems import MAX_SHOWN, Problem, SpecError
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 64
-MAX_DIGITS = 100  # Python refuses to print a few thousand, as an error about the number would
+MAX_DIGITS = 100  # an error quotes the number, and Python refuses to print one of a few thousand digits
 DEEP_KEY = re.compile(rf"(?:^|[\[{{,]) (?: [\t ]* (?:[\w-]++|{STRING}) [\t ]* \. ){{{MAX_NESTING}}}", re.X | re.M)
 BACKSLASH_FIX = "A backslash in double quotes starts an escape. Write forward slashes, or use single quotes."
 
 
 @dataclass(frozen=True)
 class Source:
+    """A spec as it was given: its parsed values, and its text if it came from a file."""
+
     name: str  # what errors call it
     folder: Path  # what its paths are relative to
     values: dict[str, Any]
@@ -71,6 +73,7 @@ def too_deep(name: str | Path) -> SpecError:
 
 
 def levels(values: Any) -> Iterator[list[Any]]:
+    """The values at each depth of nesting, without recursion."""
     level = [values]
     while level:
         yield level

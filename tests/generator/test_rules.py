@@ -1,11 +1,17 @@
 """The training, augmentation and output rules, at both sides of each threshold."""
 
+import dataclasses
+import typing
+
+import pydantic
 import pytest
 import torch
 
 import cnngen
+from cnngen.plan import make_plan
 from cnngen.runtime.training.history import History
 from cnngen.runtime.training.schedule import Schedule
+from cnngen.spec.tasks import TASKS, TaskName
 from tests.support import build_model, error_of, spec_of
 
 
@@ -127,6 +133,10 @@ def test_each_setting_stands_in_train_py_with_its_reason(size, tmp_path):
         ({"task": "regression", "targets": 1}, {"rotate": 0, "flip": False, "loss": "mse"}),
         ({"task": "regression", "targets": 1, "augment": {"flip": "both"}}, {"rotate": 0, "flip": "both"}),
         ({"train": {"recipe": "fast"}, "augment": {"content": "text"}}, {"flip": False, "optimizer": "muon"}),
+        (
+            {"train": {"recipe": "fast"}, "input": [4, 8, 8], "model": [{"conv": 8, "groups": 4}]},
+            {"optimizer": "adamw"},
+        ),
         ({"train": {"recipe": "fast"}, "model": {"norm": "none"}}, {"optimizer": "adamw"}),
         ({"train": {"recipe": "fast"}, "input": [5, 32, 32]}, {"brightness": 0}),
     ],
@@ -134,6 +144,26 @@ def test_each_setting_stands_in_train_py_with_its_reason(size, tmp_path):
 )
 def test_guards(top, expected):
     assert subset(decided(**top), expected) == expected
+
+
+@pytest.mark.parametrize("recipe", ["rules", "fast"])
+@pytest.mark.parametrize("task", TASKS)
+def test_text_only_takes_changes_away(task, recipe):
+    top = {"task": task, TASKS[task].labels_key: 3, "train": {"recipe": recipe}}
+    assert decided(augment={"content": "text"}, **top) == decided(**top) | {"content": "text", "flip": False}
+
+
+@pytest.mark.parametrize("train", [{}, {"recipe": "fast", "clip": False}, {"optimizer": "adam", "lr": 1}], ids=str)
+@pytest.mark.parametrize("task", typing.get_args(TaskName))
+def test_each_decision_has_its_declared_type(task, train):
+    plan = make_plan(spec_of(task=task, train=train, data={"size": 500}, **{TASKS[task].labels_key: 3}), "project")
+    typed = set()
+    for settings in (plan.model, plan.data, plan.train, plan.augment):
+        for field in dataclasses.fields(settings):
+            (value_type,) = typing.get_args(field.type)
+            pydantic.TypeAdapter(value_type).validate_python(getattr(settings, field.name).value, strict=True)
+            typed.add(field.name)
+    assert {*type(plan.spec.train).model_fields, *type(plan.spec.augment).model_fields} <= typed
 
 
 @pytest.mark.parametrize(

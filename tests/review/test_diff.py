@@ -125,7 +125,7 @@ def test_the_faults_of_both_specs_come_at_once(diff):
 
 
 def test_very_long_lists_are_matched_by_their_common_ends(monkeypatch):
-    monkeypatch.setattr("cnngen.review.diff.LONGEST_SEARCH", 2)
+    monkeypatch.setattr("cnngen.review.diff.MAX_SEARCH", 2)
     convs = [{"conv": 8}] * 5
     old, new = (make_plan(spec_of(layers), "explain") for layers in (convs * 2, [*convs, "gelu", *convs]))
     (change,) = comparison(old, new)["layers"]

@@ -5,6 +5,7 @@ import re
 import pytest
 import tomlkit
 import torch
+from PIL import Image
 
 import cnngen
 from tests.support import build_model, cli, error_of, spec_of
@@ -134,3 +135,23 @@ def test_both_budgets_hold_and_render_says_what_it_chose(tmp_path):
 )
 def test_a_budget_that_cannot_work(model, error):
     assert error in error_of(spec_of(model))
+
+
+@pytest.mark.parametrize("pinned", [{}, {"size": 6, "format": "folders"}])
+def test_nothing_is_said_to_be_held_out_of_data_with_a_validation_split(tmp_path, pinned):
+    for index, folder in enumerate(["train/a", "train/b"] * 3 + ["val/a", "val/b"]):
+        (tmp_path / "data" / folder).mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (8, 8), index).save(tmp_path / "data" / folder / f"{index}.png")
+    spec = spec_of(classes=2, data={"path": str(tmp_path / "data"), **pinned})
+    val = cnngen.explain(spec)["decisions"]["val"]
+    assert val["value"] == 0 and "its own validation split, of 2 images" in val["reason"]
+
+    files = cnngen.render(spec, tmp_path / "out")
+    (tmp_path / "data/val").rename(tmp_path / "elsewhere")
+    assert cnngen.explain(spec)["decisions"]["val"]["value"] == 0.2
+    assert not pinned or cnngen.render(spec, tmp_path / "out") == files
+
+
+def test_a_pinned_spec_is_explained_without_readable_data(tmp_path):
+    spec = spec_of(data={"path": str(tmp_path), "size": 6, "format": "folders"})
+    assert cnngen.explain(spec)["decisions"]["val"]["reason"].startswith("without a validation split")

@@ -9,13 +9,15 @@ from .panels import Node, Panel, shape_text
 Point = tuple[float, float]
 TITLE_SIZE, DETAIL_SIZE = 13, 11
 LETTER_WIDTH = 0.56  # of the font's size, on average; SVG cannot measure text
-LEAST_WIDTH, PADDING = 150, 12
+MIN_WIDTH, PADDING = 150, 12
 JOIN_SIZE, END_WIDTH = 24, 76
 ROW_GAP, COLUMN_GAP, LANE_GAP = 30, 44, 16
 
 
 @dataclass(frozen=True)
 class Box:
+    """A node with its position and size, in pixels."""
+
     node: Node
     x: float  # of the centre
     y: float
@@ -29,9 +31,11 @@ class Box:
 
 @dataclass(frozen=True)
 class Layout:
+    """The geometry of one panel."""
+
     boxes: list[Box]
     arrows: list[list[Point]]
-    shapes: list[tuple[Point, str]]  # each starts at its point
+    shapes: list[tuple[Point, str]]  # the label of each node's output shape, and where it starts
     width: float
     height: float
 
@@ -41,11 +45,11 @@ def text_width(text: str, size: int) -> float:
 
 
 def lay_out(panel: Panel) -> Layout:
-    nodes = folded_in_two(panel.nodes) or panel.nodes
+    nodes = as_u_shape(panel.nodes) or panel.nodes
     edges = [(source, target) for target, node in enumerate(nodes) for source in node.inputs]
     lanes = assign_lanes(blocked(nodes, edges))
     texts = (max(text_width(node.label, TITLE_SIZE), text_width(node.detail, DETAIL_SIZE)) for node in nodes)
-    width = round(max(LEAST_WIDTH, max(texts) + 2 * PADDING))
+    width = round(max(MIN_WIDTH, max(texts) + 2 * PADDING))
     margin = LANE_GAP * max(lanes.values(), default=0)
     heights = [0] * (max(node.row for node in nodes) + 1)
     for node in nodes:
@@ -71,8 +75,8 @@ def height_of(node: Node) -> int:
     return JOIN_SIZE if node.style in ("join", "end") else 40 if node.detail else 28
 
 
-def folded_in_two(nodes: Sequence[Node]) -> list[Node] | None:
-    """An encoder and its decoder as a U, each skip level between them; None unless the skips nest that way."""
+def as_u_shape(nodes: Sequence[Node]) -> list[Node] | None:
+    """Places an encoder and its decoder side by side, so that each skip is horizontal. None unless the skips nest."""
     skips = sorted((node.inputs[0], index) for index, node in enumerate(nodes) if node.style == "join")
     nested = all(outer[0] < inner[0] < inner[1] < outer[1] for outer, inner in pairwise(skips))
     forks = any(node.column or len(node.inputs) > 1 + (node.style == "join") for node in nodes)

@@ -46,6 +46,8 @@ COLOURS = {  # each style's fill and outline; pale, so that they print well in g
 
 @dataclass(frozen=True)
 class Node:
+    """A layer, block or join in a diagram, with its cell in the panel's grid."""
+
     style: str  # a key of COLOURS; "end" is the input or the output
     title: str
     detail: str = ""
@@ -63,6 +65,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Panel:
+    """The graph of the model, or of one kind of block."""
+
     title: str
     caption: str
     nodes: tuple[Node, ...]
@@ -70,11 +74,11 @@ class Panel:
 
 def panels_of(network: Network) -> list[Panel]:
     caption = f"{network.parameters:,} parameters"
-    panels = [Panel(network.root.block, caption, Sketch(network, [network.root]).nodes_of())]
+    panels = [Panel(network.root.block, caption, PanelBuilder(network, [network.root]).nodes_of())]
     for block in dict.fromkeys(node.block for node in descend(network.root) if isinstance(node, Use)):
-        # The use that shows the most: every part, and a stride if any has one.
+        # Draw the fullest use: one with every optional layer, and with a stride if any has one.
         uses = sorted(network.uses[block], key=lambda use: (-len(ops_of(use)), use.input.jump == use.output.jump))
-        panels.append(Panel(block, f"as in {network.paths[uses[0].id]}", Sketch(network, uses).nodes_of()))
+        panels.append(Panel(block, f"as in {network.paths[uses[0].id]}", PanelBuilder(network, uses).nodes_of()))
     return panels
 
 
@@ -88,13 +92,13 @@ def shape_text(shape: Shape) -> str:
 
 
 @dataclass
-class Sketch:
-    """Walks the first of a block's uses. Each node takes the row below its inputs, and each branch a column."""
+class PanelBuilder:
+    """Makes the nodes for a block's first use. Each takes the row below its inputs, and each branch a column."""
 
     network: Network
     uses: Sequence[Use]
     nodes: list[Node] = field(default_factory=list)
-    makers: dict[int, int] = field(default_factory=dict)  # the node that shows each Op's result
+    producers: dict[int, int] = field(default_factory=dict)  # the node that shows each Op's result
     last_rows: dict[int, int] = field(default_factory=dict)  # of each column
 
     def nodes_of(self) -> tuple[Node, ...]:
@@ -105,10 +109,10 @@ class Sketch:
         return tuple(self.nodes)
 
     def add(self, node: Node, output: Map, sources: Sequence[Map], column: int) -> None:
-        inputs = tuple(dict.fromkeys(self.makers[source.source] for source in sources))
+        inputs = tuple(dict.fromkeys(self.producers[source.source] for source in sources))
         row = max([self.last_rows.get(column, -1), *(self.nodes[index].row for index in inputs)]) + 1
         self.last_rows[column] = row
-        self.makers[output.source] = len(self.nodes)
+        self.producers[output.source] = len(self.nodes)
         self.nodes.append(replace(node, shape=output.shape, inputs=inputs, column=column, row=row))
 
     def walk(self, steps: Sequence[Step], source: Map, column: int) -> None:
@@ -121,14 +125,13 @@ class Sketch:
             source = run[-1].output
 
     def runs(self, steps: Sequence[Step]) -> Iterator[list[Step]]:
-        for _, group in groupby(steps, key=self.likeness):
+        for _, group in groupby(steps, key=self.fold_key):
             run = list(group)
-            is_pair_of_layers = len(run) == 2 and not any(
-                isinstance(part, Use) for part in descend(run[0])
-            )  # clearer written out
+            # Two equal layers are clearer written out.
+            is_pair_of_layers = len(run) == 2 and not any(isinstance(part, Use) for part in descend(run[0]))
             yield from ([step] for step in run) if is_pair_of_layers else [run]
 
-    def likeness(self, step: Step) -> object:
+    def fold_key(self, step: Step) -> object:
         """Neighbours fold into one node if this is equal and nothing else reads what passes between them."""
         if not isinstance(step, Chain) or not ops_of(step):
             return step
@@ -161,10 +164,10 @@ class Sketch:
 
     def is_optional(self, step: Step) -> bool:
         op = step.op if isinstance(step, Join) else ops_of(step)[0]
-        return (op.place, op.kind) not in self.everywhere
+        return (op.place, op.kind) not in self.in_every_use
 
     @cached_property
-    def everywhere(self) -> set[tuple[Place, str]]:
+    def in_every_use(self) -> set[tuple[Place, str]]:
         return set.intersection(*({(op.place, op.kind) for op in ops_of(use)} for use in self.uses))
 
     def join(self, join: Join, source: Map, column: int) -> None:
@@ -172,7 +175,7 @@ class Sketch:
         running = [branch for branch in join.branches if branch.start is None]
         for branch in [*running, *(branch for branch in join.branches if branch.start)]:
             if branch.start:  # beside the layers that it skips
-                free = max(node.column for node in self.nodes[self.makers[start_of(branch).source] :]) + 1
+                free = max(node.column for node in self.nodes[self.producers[start_of(branch).source] :]) + 1
             self.walk(branch.steps, start_of(branch) if branch.start else source, free)
             free = max([free - 1, *(node.column for node in self.nodes[start:])]) + 1
         node = Node("join", SYMBOLS[join.op.kind], words_for(join.op), optional=self.is_optional(join))

@@ -10,7 +10,9 @@ OPAQUE = ".*"  # stands for all the keys of an imported module
 
 
 @dataclass(frozen=True)
-class Fit:
+class Compatibility:
+    """What `load_state_dict` would say of the old network's checkpoint."""
+
     loads: bool | None  # None if that depends on imported modules
     missing: list[str]
     unexpected: list[str]
@@ -18,7 +20,7 @@ class Fit:
     unknown: list[str]  # imported modules that differ
 
 
-def checkpoint_fit(old: Network, new: Network) -> Fit:
+def compatibility(old: Network, new: Network) -> Compatibility:
     before, after = (
         {key: shape for key, shape in network.state_shapes.items() if not key.endswith(OPAQUE)}
         for network in (old, new)
@@ -32,7 +34,7 @@ def checkpoint_fit(old: Network, new: Network) -> Fit:
     missing, unexpected = ([key for key in keys if not key.startswith(hidden)] for keys in (missing, unexpected))
     resized = {key: (shape, after[key]) for key, shape in before.items() if after.get(key, shape) != shape}
     loads = False if missing or unexpected or resized else None if unknown else True
-    return Fit(loads, missing, unexpected, resized, unknown)
+    return Compatibility(loads, missing, unexpected, resized, unknown)
 
 
 def imported_modules(network: Network) -> dict[str, object]:
