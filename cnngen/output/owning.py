@@ -48,14 +48,17 @@ def check_owned_names(plan: Plan, generated: Collection[str], folder: Path) -> N
 
 
 def fix_for(name: str, generated: Collection[str], folder: Path) -> str | None:
-    """None for a file that is generated, or is in the project's folder although the spec no longer gives it."""
+    """How to correct a name in `own`. None if the spec gives that file, or the project's folder has it already."""
     if name in generated:
         return None
     if inside := [path for path in generated if path.startswith(f"{name}/")]:
         return f"It is a folder. Name each file, such as `{inside[-1]}`."
-    if namesakes := [path for path in generated if posixpath.basename(path) == posixpath.basename(name).lower()]:
-        return f"Did you mean `{min(namesakes, key=len)}`? Paths start inside the project's folder."
+    # Some file systems would find Train.py where only train.py exists, though `own` would not protect it.
+    if same_but_for_case := [path for path in generated if path.lower() == name.lower()]:
+        return f"Did you mean `{same_but_for_case[0]}`?"
     if not Path(name).is_absolute() and not name.startswith("../") and (folder / name).is_file():
         return None
+    if namesakes := [path for path in generated if posixpath.basename(path) == posixpath.basename(name)]:
+        return f"Did you mean `{min(namesakes, key=len)}`? Paths start inside the project's folder."
     top_level = [path for path in generated if "/" not in path]
     return suggest(name, generated if "/" in name else top_level, "Remove it, or choose from")

@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 
 import cnngen
+from cnngen.runtime.training.muon import Muon
 from tests.support import build_model, cli, error_of, spec_of
 
 PRESETS = ["standard", "resnet18", "mobilenet_v2", "efficientnet_b0", "squeezenet1_1", "convnext_tiny", "lenet5"]
@@ -47,13 +48,19 @@ def test_frozen_layers_save_nothing():
     assert memory["gradients"] == sum(weight.nbytes for weight in model.parameters() if weight.requires_grad)
 
 
-@pytest.mark.parametrize(
-    ("name", "make"), [("sgd", lambda p: torch.optim.SGD(p, 0.1, 0.9)), ("adam", torch.optim.Adam)]
-)
-def test_the_memory_of_weights_and_optimizer(name, make):
-    spec = spec_of(train={"optimizer": name})
+OPTIMIZERS = {
+    "sgd": lambda model: torch.optim.SGD(model.parameters(), 0.1, 0.9),
+    "adam": lambda model: torch.optim.Adam(model.parameters()),
+    "muon": lambda model: Muon(model, 0.01, (0.9, 0.999), 0.0, False),
+}
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_the_memory_of_weights_and_optimizer(name):
+    layers = [{"conv": 64}, {"conv": 64, "groups": 4}, {"depthwise": 5}, {"conv": 64, "norm": "none"}, {"conv": 64}]
+    spec = spec_of(layers, train={"optimizer": name})
     model, memory = build_model(spec), cnngen.explain(spec)["memory"]
-    optimizer = make(model.parameters())
+    optimizer = OPTIMIZERS[name](model)
     model(torch.randn(2, 3, 32, 32)).sum().backward()
     optimizer.step()
     states = [tensor for state in optimizer.state.values() for tensor in state.values()]

@@ -58,7 +58,7 @@ def test_an_owned_file_outlives_its_place_in_the_project(out):
 
 
 @pytest.mark.parametrize(
-    ("name", "root"), [("train.py", "runtime"), ("train.py", ".runtime"), ("runtime/common/ours.py", ".")]
+    ("name", "root"), [("train.py", "runtime"), ("train.py", ".runtime"), ("runtime/common/train.py", ".")]
 )
 def test_the_runtime_supplies_what_an_owned_file_imports(out, name, root):
     muon, reader = out / "runtime/training/muon.py", out / "runtime/data/readers/arrays.py"
@@ -93,7 +93,7 @@ def test_handing_a_file_back(out):
     [
         ("trian.py", "Did you mean `train.py`?"),
         ("train", "Did you mean `train.py`?"),
-        ("Train.py", "Did you mean `train.py`?"),
+        ("readme.md", "Did you mean `README.md`?"),
         ("out/train.py", "Did you mean `train.py`? Paths start inside"),
         ("errors.py", f"Did you mean `{ERRORS}`?"),
         ("runtime/common/", "It is a folder"),
