@@ -85,6 +85,7 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
         blocks=blocks,
         params=dict(islice(params.items(), MAX_PARAMS)),
         defaults=defaults,
+        preset=name,
     )
     return Choice(architecture, name, model.decisions)
 

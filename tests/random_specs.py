@@ -3,6 +3,7 @@
 import random
 
 ACTIVATIONS = ["relu", "leaky_relu", "gelu", "tanh", "sigmoid", "silu", "relu6", "hardswish", "elu", "mish"]
+NORMS = ["none", "none", "layer", "group", "instance"]
 # Names that generated code would choose for itself.
 AWKWARD_NAMES = [
     *("fc", "features", "classifier", "relu", "relu1", "conv1", "conv2", "bn1", "bn2", "downsample", "downsample2"),
@@ -29,12 +30,13 @@ class SpecMaker:
         for number in range(self.pick(0, 0, 1, 2, 3)):
             layers = self.layers(self.rng.randint(1, 4), ["input"], in_block=True)
             params = {"width": 8, "stride": 1, "kernel": 3, "count": 1, "wide": False, "hidden": "in_channels * 2"}
+            params["act"] = self.pick("relu", "gelu", "tanh if wide else relu")
             self.blocks[f"Block{number}"] = {"params": params, "layers": layers}
         layers = self.layers(self.rng.randint(1, 6), ["input"], in_block=False)
         layers += [self.block_use(False) for _ in range(self.pick(0, 2, 3) if self.blocks else 0)]
         layers += self.pick(*[[]] * 5, [{"conv": "size", "repeat": "depths[1]", "when": "input_size > 12"}])
         task = self.pick(*["classification"] * 5, "multilabel", "regression", "segmentation", "detection")
-        model = self.first_few(activation=self.pick(*ACTIVATIONS), norm=self.pick("none", "layer"), bias=True)
+        model = self.first_few(activation=self.pick(*ACTIVATIONS), norm=self.pick(*NORMS), bias=True)
         model |= self.pick({}, {}, {}, {"width": self.pick(0.5, 2.0)}, {"drop_path": 0.2}, {"init": "kaiming"})
         if task not in ("segmentation", "detection"):
             model |= self.first_few(head=self.pick("flatten", "global_avg_pool"))
@@ -56,7 +58,7 @@ class SpecMaker:
 
     def fc(self):
         options = self.first_few(
-            dropout=0.2, norm=self.pick("batch", "layer"), activation=self.pick(*ACTIVATIONS), repeat=2
+            dropout=0.2, norm=self.pick("batch", "layer", "group"), activation=self.pick(*ACTIVATIONS), repeat=2
         )
         return {"fc": self.rng.randint(3, 12), **options}
 
@@ -65,7 +67,9 @@ class SpecMaker:
         for _ in range(count):
             layer = self.layer(names, in_block, depth, keep_size)
             if in_block and self.rng.random() < 0.25:
-                layer["when"] = self.pick("wide", "not wide", "stride == 1", "width > 4 and kernel < 4")
+                layer["when"] = self.pick(
+                    "wide", "not wide", "stride == 1", "width > 4 and kernel < 4", "count", "act != relu"
+                )
                 layer |= self.pick({}, {}, {}, {"name": self.new_name()})
             elif self.rng.random() < 0.25:
                 layer["name"] = self.new_name()
@@ -89,8 +93,8 @@ class SpecMaker:
             4, 6, 8, "auto", *(["width", "width * 2", "hidden", "in_channels", "width / 2"] * in_block)
         )
         kernel = self.size(1, 2, 3, 3, 4, 5, *(["kernel"] * 4 * in_block))
-        window = self.first_few(dilation=self.size(1, 2), norm=self.pick("none", "layer"), bias=self.pick(True, False))
-        window |= self.first_few(activation=self.pick("none", "none", *ACTIVATIONS))
+        window = self.first_few(dilation=self.size(1, 2), norm=self.pick(*NORMS), bias=self.pick(True, False))
+        window |= self.first_few(activation=self.pick("none", "none", *ACTIVATIONS, *(["act"] * 8 * in_block)))
         window |= self.pick({}, {}, {}, {"repeat": self.pick(0, 2, 5, *(["count"] * 3 * in_block))})
         if not keep_size:
             window |= self.first_few(stride=self.size(1, 2, 3, *(["stride"] * 5 * in_block)))
@@ -101,10 +105,24 @@ class SpecMaker:
             return {"depthwise": kernel, **window}
         if kind == "pointwise":
             bare = {self.pick(*ACTIVATIONS, "batch_norm", "layer_norm", "activation", "norm"): True}
+            bare = self.pick(
+                *[bare] * 6,
+                {"group_norm": self.pick(True, 2)},
+                {"instance_norm": True, "affine": False},
+                *([{"activation": "act"}] * 2 * in_block),
+            )
             beta = self.pick(2, *(["width", "in_channels"] * in_block))
             own = self.pick("torch.nn.Softplus", "torch.nn.modules.activation:Softplus")
             module = {"module": own, "args": self.pick([beta], {"beta": beta}), **self.first_few(repeat=5)}
-            return self.pick(bare, bare, bare, {"dropout": 0.1}, {"scale": 0.5}, {"leaky_relu": 0.2}, module)
+            return self.pick(
+                bare,
+                bare,
+                bare,
+                {"dropout": self.pick(0.1, 0)},
+                {"scale": 0.5},
+                {"leaky_relu": self.pick(0.2, 2)},
+                module,
+            )
         if kind == "pool":
             options = self.first_few(stride=self.size(1, 2, 3), padding=1, ceil=True, optional=True)
             pool = {self.pick("max_pool", "avg_pool"): self.size(2, 2, 3), **options}
@@ -124,9 +142,12 @@ class SpecMaker:
 
     def block_use(self, in_block):
         passed_on = (
-            self.first_few(width="width", stride="stride", count="count + 1", wide="not wide") if in_block else {}
+            self.first_few(width="width", stride="stride", count="count + 1", wide="not wide", act="act")
+            if in_block
+            else {}
         )
         own = self.first_few(width=self.pick(4, 6, 16), stride=2, kernel=self.pick(1, 2, 5), count=self.pick(0, 2, 3))
+        own |= self.first_few(act=self.pick("none", *ACTIVATIONS))
         own |= self.first_few(wide=True, repeat=self.pick(2, 3, *(["count"] * 2 * in_block)))
         own |= self.pick(*[{}] * 4, {"name": self.new_name(), "repeat": 3, "hidden": "in_channels" if in_block else 6})
         return {"block": self.pick(*self.blocks), **own, **passed_on}

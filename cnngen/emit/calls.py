@@ -1,4 +1,4 @@
-"""Constructor calls, and the comprehensions that runs of them fold into."""
+"""Constructor calls, and the comprehensions that the copies of a repeated layer fold into."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,8 @@ FOLD_LAYERS_FROM = 5
 
 @dataclass(frozen=True)
 class Call:
+    """The source that constructs one module."""
+
     callee: str
     arguments: tuple[tuple[str, str, bool], ...]  # name, source, and whether it goes by position
     shape: str | None = None  # the comment beside it
@@ -35,7 +37,8 @@ class Item:
     """The calls of one copy of a layer in an nn.Sequential."""
 
     calls: tuple[Call, ...]
-    note: str | None = None
+    note: str | None
+    original: int | None  # the same for all copies that one `repeat` made
 
 
 def sequential_lines(items: Sequence[Item], depth: int) -> Iterator[str]:
@@ -54,16 +57,15 @@ def sequential_lines(items: Sequence[Item], depth: int) -> Iterator[str]:
 
 
 def longest_run(items: Sequence[Item], start: int) -> tuple[int, str | None]:
-    """How many items from `start` make one comprehension, and that comprehension."""
+    """How many copies from `start` make one comprehension, and that comprehension."""
     head = items[start].calls
     varying: set[int] = set()
     length = 1
     for item in (items[index] for index in range(start + 1, len(items))):
-        if (
-            item.note
-            or (differences := differences_between(head, item.calls)) is None
-            or len(varying | differences) > 1
-        ):
+        if item.original is None or item.original != items[start].original:
+            break
+        differences = differences_between(head, item.calls)
+        if differences is None or len(varying | differences) > 1:
             break
         varying |= differences
         length += 1

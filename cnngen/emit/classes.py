@@ -16,10 +16,15 @@ from .scope import ClassScope, Parameter
 
 @dataclass(frozen=True)
 class ClassSource:
+    """The pieces of one generated class."""
+
     name: str
+    note: str | None
+    parameters: list[str]
     signature: str
     init: list[str]
     forward: list[str]
+    libraries: set[str]  # which of `torch` and `F` it uses
 
 
 def write_classes(architecture: Architecture, network: Network, init: str) -> list[ClassSource]:
@@ -50,7 +55,7 @@ def classes_of(architecture: Architecture, networks: Sequence[Network], init: st
         scope = ClassScope(network.blocks[name], uses)
         constructor = Constructor(network, scope, signatures)
         rows = align({use: use.steps for use in uses})
-        # A decoder is made after the backbone's weights are set, and so keeps PyTorch's own start.
+        # A decoder is made after the backbone's weights are set, and so keeps PyTorch's own initialisation.
         is_decoder = [
             name == architecture.name
             and TASKS[architecture.task].dense
@@ -65,6 +70,16 @@ def classes_of(architecture: Architecture, networks: Sequence[Network], init: st
                 return None
             lines += initialisation_lines(init, network)
         signatures[name] = scope.parameters
-        forward = Forward(network, uses, constructor.flags).body()
-        classes.append(ClassSource(name, signature(scope.parameters), lines + after, forward))
+        forward = Forward(network, uses, constructor.flags)
+        classes.append(
+            ClassSource(
+                name=name,
+                note=network.blocks[name].note,
+                parameters=[parameter.name for parameter in scope.parameters],
+                signature=signature(scope.parameters),
+                init=lines + after,
+                forward=forward.body(),
+                libraries=forward.libraries,
+            )
+        )
     return classes

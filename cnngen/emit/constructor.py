@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..network.attributes import Row, align, align_children, first
-from ..network.graph import NO_DEFAULT, Argument, Chain, Group, Join, Op, Part, Use, descend, dimensions
-from ..network.kinds.activation import CLASSES as ACTIVATIONS
+from ..network.graph import NO_DEFAULT, Argument, Group, Join, Op, Part, Use, descend, dimensions
 from ..network.network import Network
-from ..network.terms import NAME, Term, literal
+from ..network.terms import NAME, Term, bracketed, literal
+from ..network.walk import is_sequential
 from ..spec.names import free_name
 from .calls import Call, Item, sequential_lines
 from .scope import ClassScope, Parameter, annotation
@@ -18,11 +18,14 @@ Express = Callable[[Mapping[Any, Term], str], str]
 
 
 class Constructor:
+    """Writes one class's __init__. A module that only some uses have starts as nn.Identity, and is set in an `if`."""
+
     def __init__(self, network: Network, scope: ClassScope, signatures: Mapping[str, Sequence[Parameter]]) -> None:
         self.network, self.scope, self.signatures = network, scope, signatures
         self.shows_shapes = scope.uses[0] is network.root  # a block's shapes differ from use to use
-        self.flags: dict[int, str] = {}  # for each step that only some uses have, the attribute that says so
-        self.activations: dict[str, Call] = {}
+        self.flags: dict[int, str] = {}  # for each step that `forward` must skip in some uses, the attribute to test
+        self.flag_lines: list[str] = []  # those inside an `if`, which need a value before it too
+        self.activations: dict[str, Call] = {}  # those that several layers can share, by attribute
         nodes = (node for use in scope.uses for node in descend(use, into_blocks=False))
         self.taken = {network.attributes.get(node.id, "") for node in nodes}
 
@@ -36,13 +39,21 @@ class Constructor:
             lines += comment_lines(first(row).note, depth)
             if len(row) == len(uses):
                 lines += self.step(row, depth)
-            elif attribute := self.lone_module(row):
-                lines += self.optional(attribute, row, uses, self.step(row, depth + 1))
+                continue
+            modules = self.placeholders(row)
+            if is_only_modules(row):
+                condition = self.condition(row, uses, f"has_{next(iter(modules))}")
             else:
                 flag = self.new_flag(row)
-                lines.append(f"self.{flag} = {self.condition(row, uses, flag)}")
-                if body := self.step(row, depth + 1):
-                    lines += [f"if self.{flag}:", *indented(body)]
+                test = self.scope.as_bool(self.condition(row, uses, flag))
+                self.flag_lines += [f"self.{flag} = False"] if depth > METHOD_DEPTH else []
+                lines.append(f"self.{flag} = {test}")
+                condition = f"self.{flag}"
+            body = self.step(row, depth + 1)
+            if depth == METHOD_DEPTH:  # an enclosing `if` has them before it already
+                lines += [*modules.values(), *self.flag_lines]
+                self.flag_lines = []
+            lines += [f"if {condition}:", *indented(body)] if body else []
         return lines
 
     def step(self, row: Row, depth: int) -> list[str]:
@@ -56,23 +67,25 @@ class Constructor:
             if (attribute := self.network.attributes.get(first(parts).id)) is None:
                 continue
             call, always = self.call(parts, self.scope.express), len(parts) == len(row)
-            if always and is_shared(first(parts), step):
-                self.activations.setdefault(attribute, call)
-                continue
             assignment = commented(f"self.{attribute} = {call}", call.shape, depth + (not always))
-            lines += assignment if always else self.optional(attribute, parts, list(row), assignment)
+            if len(parts) == len(self.scope.uses) and is_shared(first(parts), step):
+                self.activations.setdefault(attribute, call)
+            elif always:
+                lines += assignment
+            else:
+                lines += [identity_line(attribute)] if depth == METHOD_DEPTH else []
+                lines += [f"if {self.condition(parts, list(row), f'has_{attribute}')}:", *indented(assignment)]
         return lines
 
-    def lone_module(self, row: Row) -> str | None:
-        """The attribute of a step that is one module of its own, which nn.Identity can stand in for."""
-        step = first(row)
-        if isinstance(step, Chain) and len(parts := align_children(row)) == 1 and not is_shared(first(parts[0]), step):
-            return self.network.attributes.get(first(parts[0]).id)
-        return self.network.attributes[step.id] if isinstance(step, Group) and self.is_fixed(row) else None
-
-    def optional(self, attribute: str, row: Row, uses: Sequence[Use], assignment: list[str]) -> list[str]:
-        condition = self.condition(row, uses, f"has_{attribute}")
-        return [f"self.{attribute}: nn.Module = nn.Identity()", f"if {condition}:", *indented(assignment)]
+    def placeholders(self, row: Row) -> dict[str, str]:
+        """For each module of a step, the line that stands in for it. TorchScript needs every attribute to exist."""
+        node = first(row)
+        attribute = self.network.attributes.get(node.id)
+        if attribute and isinstance(node, Group) and not self.is_fixed(row):
+            return {attribute: f"self.{attribute} = nn.Sequential()"}
+        if attribute:
+            return {attribute: identity_line(attribute)}
+        return {name: line for inner in align_children(row) for name, line in self.placeholders(inner).items()}
 
     def condition(self, row: Row, uses: Sequence[Use], hint: str) -> str:
         return self.scope.condition({use: use in row for use in uses}, [node.when for node in row.values()], hint)
@@ -96,14 +109,18 @@ class Constructor:
     def group(self, row: Row, depth: int) -> list[str]:
         attribute = self.network.attributes[first(row).id]
         if not self.is_fixed(row):
-            return self.loop(attribute, row)
+            return self.loop(attribute, row, is_declared=depth > METHOD_DEPTH)
         items = [
-            Item(tuple(self.call(parts, self.scope.express) for parts in align_children(chain)), first(chain).note)
+            Item(
+                tuple(self.call(parts, self.scope.express) for parts in align_children(chain)),
+                first(chain).note,
+                first(chain).original,
+            )
             for chain in align_children(row)
         ]
         return [f"self.{attribute} = nn.Sequential(", *indented(sequential_lines(items, depth + 1)), ")"]
 
-    def loop(self, attribute: str, row: Row) -> list[str]:
+    def loop(self, attribute: str, row: Row, is_declared: bool) -> list[str]:
         """A group whose length or contents differ between uses."""
         counts = {use: group.count or literal(len(group.chains)) for use, group in row.items()}
         count = self.scope.express(counts, "count")
@@ -129,7 +146,8 @@ class Constructor:
         index = "i" if any("i" in NAME.findall(line) for line in body) else "_"
         if len(body) == 1:
             return [f"self.{attribute} = nn.Sequential(*[{calls[0]} for {index} in range({count})])"]
-        return [f"self.{attribute} = nn.Sequential()", f"for {index} in range({count}):", *indented(body)]
+        start = [] if is_declared else [f"self.{attribute} = nn.Sequential()"]
+        return [*start, f"for {index} in range({count}):", *indented(body)]
 
     def call(self, parts: Mapping[Any, Part], express: Express) -> Call:
         part = first(parts)
@@ -141,6 +159,9 @@ class Constructor:
                 arguments.append((row[0].name, express(terms, row[0].name), row[0].positional))
         if isinstance(part, Use):
             return Call(part.block, tuple(arguments), self.shape_comment(parts), is_block=True)
+        if part.chosen and len({each.callee for each in parts.values() if isinstance(each, Op)}) > 1:
+            chosen = {key: each.chosen for key, each in parts.items() if isinstance(each, Op) and each.chosen}
+            return Call(bracketed(express(chosen, "activation")), ())  # not every activation takes `inplace`
         if all(each.id in self.network.in_place for each in parts.values()):
             arguments.append(("inplace", "True", False))
         return Call(self.network.imported.get(part.callee, part.callee), tuple(arguments), self.shape_comment(parts))
@@ -162,10 +183,20 @@ class Constructor:
         return dimensions(part.output.shape, " x ")
 
 
+def identity_line(attribute: str) -> str:
+    return f"self.{attribute}: nn.Module = nn.Identity()"
+
+
+def is_only_modules(row: Row) -> bool:
+    """Whether nn.Identity can stand in for all of a step, which it cannot for a join or a function."""
+    steps = row.values()
+    return all(isinstance(step, Group) or is_sequential(step) for step in steps)
+
+
 def is_shared(part: Any, step: Any) -> bool:
     """Whether the part is an activation, whose attribute serves every layer that needs it."""
     named = step.name and len(step.parts) == 1
-    return isinstance(part, Op) and part.kind in ACTIVATIONS and not named
+    return isinstance(part, Op) and part.is_activation and not named
 
 
 def signature(parameters: Sequence[Parameter]) -> str:

@@ -12,9 +12,12 @@ OPERATORS = {"add": " + ", "multiply": " * "}
 
 
 class Forward:
+    """Writes one class's forward method, in the Python that torch.fx and TorchScript accept."""
+
     def __init__(self, network: Network, uses: Sequence[Use], flags: Mapping[int, str]) -> None:
         self.network, self.uses, self.flags = network, uses, flags
-        self.kept = set().union(*map(labels_read, uses))
+        self.libraries: set[str] = set()  # `torch` and `F`, once a line has used them
+        self.kept = set().union(*map(labels_read, uses))  # the labels that need a variable
         self.input = "image" if uses[0] is network.root else "identity"
         self.branch_names = (name for number in itertools.count(1) if (name := f"branch{number}") not in self.kept)
 
@@ -41,7 +44,8 @@ class Forward:
                 body: list[str] = []
                 lines += [f"{target} = {current}"] if current != target else []
                 current = self.step(row, target, target, body)
-                lines += [f"if self.{flag}:", *indented([*body, *([f"{label} = {current}"] if label else [])])]
+                lines += [f"if self.{flag}:", *indented(body)]
+                lines += [f"{label} = {current}"] if label else []  # TorchScript needs it defined either way
             else:
                 current = self.step(row, current, label or target, lines)
         return current
@@ -51,16 +55,23 @@ class Forward:
         if isinstance(step, Join):
             return self.join(row, current, target, lines)
         if isinstance(step, Group) and not step.count and any(chain.label for chain in step.chains):
-            attribute, start, end = self.network.attributes[step.id], 0, 0
-            for chain in step.chains:
-                end += len(chain.parts)
-                if chain.label:
-                    lines.append(f"{chain.label} = self.{attribute}[{start or ''}:{end}]({current})")
-                    current, start = chain.label, end
-            lines.append(f"{target} = self.{attribute}[{start}:]({current})")
+            lines += self.keeping_skips(step, current, target)
         else:
             lines.append(f"{target} = {self.applied(row, current)}")
         return target
+
+    def keeping_skips(self, group: Group, current: str, target: str) -> list[str]:
+        """Runs a backbone whose maps a decoder reads. It loops, since neither fx nor TorchScript can call a slice."""
+        ends = itertools.accumulate(len(chain.parts) for chain in group.chains)
+        labels = {end - 1: chain.label for chain, end in zip(group.chains, ends, strict=True) if chain.label}
+        is_skip = f"index in {tuple(labels)}" if len(labels) > 1 else f"index == {min(labels)}"
+        return [
+            *([f"{target} = {current}"] if current != target else []),
+            "skips = []",
+            f"for index, layer in enumerate(self.{self.network.attributes[group.id]}):",
+            *indented([f"{target} = layer({target})", f"if {is_skip}:", *indented([f"skips.append({target})"])]),
+            f"{', '.join(labels.values())} = skips{'' if len(labels) > 1 else '[0]'}",
+        ]
 
     def applied(self, row: Row, value: str) -> str:
         step, attributes = first(row), self.network.attributes
@@ -69,6 +80,7 @@ class Forward:
         for part in map(first, align_children(row)):
             module = f"self.{attributes.get(part.id)}"
             if isinstance(part, Op):
+                self.libraries |= set() if part.callee else {"F"}
                 value = part.forward.format(*map(self.variable, part.reads), module=module, x=value)
             else:
                 value = f"{module}({value})"
@@ -87,6 +99,7 @@ class Forward:
                 value = self.steps(rows, value, next(self.branch_names), lines)
             operands.append(value)
         if join.op.kind == "concat":
+            self.libraries.add("torch")
             lines.append(f"{target} = torch.cat([{', '.join(operands)}], dim=1)")
         elif target == current == operands[1] and all(each.op.id in self.network.in_place for each in row.values()):
             lines.append(f"{target} += {operands[0]}")
@@ -96,10 +109,10 @@ class Forward:
         return target
 
     def is_inline(self, row: Row) -> bool:
-        """Whether the step is a projection or a drop path, which `add` brought in and which stand in its line."""
+        """Whether the step is a projection or a drop path, which `add` inserted and has in its own line."""
         step = first(row)
-        brought_in = step.name == "downsample" and not step.label
-        dropped = not isinstance(step, Join) and all(
+        is_projection = step.name == "downsample" and not step.label
+        is_drop_path = not isinstance(step, Join) and all(
             isinstance(op, Op) and op.kind == "drop_path" for op in descend(step)
         )
-        return (brought_in or dropped) and step.id not in self.flags
+        return (is_projection or is_drop_path) and step.id not in self.flags

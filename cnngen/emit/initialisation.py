@@ -3,18 +3,18 @@
 from ..network.network import Network
 from .text import indented
 
-CONVOLUTIONS = ("nn.Conv2d", "nn.ConvTranspose2d")
-SCHEMES = {  # the call, and the modules that get it
+CONVOLUTIONS = ("conv", "depthwise", "up_conv")
+SCHEMES = {  # the call, and the kinds of layer that get it
     "kaiming": ('nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")', CONVOLUTIONS),
     "kaiming_fan_in": ('nn.init.kaiming_normal_(module.weight, nonlinearity="relu")', CONVOLUTIONS),
-    "xavier": ("nn.init.xavier_uniform_(module.weight)", (*CONVOLUTIONS, "nn.Linear")),
-    "trunc_normal": ("nn.init.trunc_normal_(module.weight, std=0.02)", (*CONVOLUTIONS, "nn.Linear")),
+    "xavier": ("nn.init.xavier_uniform_(module.weight)", (*CONVOLUTIONS, "fc")),
+    "trunc_normal": ("nn.init.trunc_normal_(module.weight, std=0.02)", (*CONVOLUTIONS, "fc")),
 }
 
 
 def initialisation_lines(scheme: str, network: Network) -> list[str]:
-    call, callees = SCHEMES.get(scheme, ("", ()))
-    ops = [op for op in network.ops if op.callee in callees]
+    call, kinds = SCHEMES.get(scheme, ("", ()))
+    ops = [op for op in network.ops if op.kind in kinds]
     if not ops:
         return []
     body = [call]

@@ -1,4 +1,4 @@
-"""The classes that torch lacks. cnngen never imports this file: it copies a class into each model.py that uses it."""
+"""The layers that torch lacks. cnngen never imports this file: it copies each into the models that use it."""
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +11,12 @@ class LayerNorm2d(nn.LayerNorm):
     def forward(self, x: Tensor) -> Tensor:
         x = F.layer_norm(x.permute(0, 2, 3, 1), self.normalized_shape, self.weight, self.bias, self.eps)
         return x.permute(0, 3, 1, 2)
+
+
+def make_group_norm(channels: int, eps: float = 1e-5) -> nn.GroupNorm:
+    """Group norm with the most groups, up to 32, that divide the channels and hold two or more each."""
+    counts = [count for count in range(1, min(32, channels // 2) + 1) if channels % count == 0]
+    return nn.GroupNorm(max(counts, default=1), channels, eps)
 
 
 class Scale(nn.Module):
@@ -32,13 +38,13 @@ class DropPath(nn.Module):
         self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or not self.rate:
+        if not self.training or self.rate == 0:
             return x
-        return x * F.dropout(x.new_ones([len(x)] + [1] * (x.ndim - 1)), self.rate)
+        return x * F.dropout(x.new_ones([x.shape[0]] + [1] * (x.dim() - 1)), self.rate)
 
 
 class BoxHead(nn.Module):
-    """Gives each cell of each map a box, by the distances to its four sides, and a logit for each class."""
+    """An anchor-free detection head: each cell of each map predicts one box, and a logit for each class."""
 
     def __init__(self, channels: tuple[int, ...], num_classes: int) -> None:
         super().__init__()
@@ -49,13 +55,17 @@ class BoxHead(nn.Module):
 
     def forward(self, maps: list[Tensor], image: Tensor) -> Tensor:
         levels = []
-        for conv, x in zip(self.convs, maps, strict=True):
-            x = conv(x).float().permute(0, 2, 3, 1)
-            rows, columns = (torch.arange(side, device=x.device) + 0.5 for side in x.shape[1:3])
-            centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
-            reach = x[..., :4].clamp(max=8).exp()
-            corners = torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], dim=-1)  # in cells
-            width, height = image.shape[3] / x.shape[2], image.shape[2] / x.shape[1]
-            sides = [corners[..., side] * cell for side, cell in enumerate((width, height, width, height))]
-            levels.append(torch.cat([torch.stack(sides, dim=-1), x[..., 4:]], dim=-1).flatten(1, 2))
+        for level, conv in enumerate(self.convs):
+            x = conv(maps[level]).float().permute(0, 2, 3, 1)
+            rows, columns = x.shape[1], x.shape[2]
+            cell_height, cell_width = image.shape[2] / rows, image.shape[3] / columns  # in pixels
+            centre_y = torch.arange(rows, device=x.device).unsqueeze(1) + 0.5
+            centre_x = torch.arange(columns, device=x.device) + 0.5
+            distances = x[..., :4].clamp(max=8).exp()  # from the cell's centre to each side of its box, in cells
+            left = (centre_x - distances[..., 0]) * cell_width
+            top = (centre_y - distances[..., 1]) * cell_height
+            right = (centre_x + distances[..., 2]) * cell_width
+            bottom = (centre_y + distances[..., 3]) * cell_height
+            boxes = torch.stack([left, top, right, bottom], dim=-1)
+            levels.append(torch.cat([boxes, x[..., 4:]], dim=-1).flatten(1, 2))
         return torch.cat(levels, dim=1)

@@ -1,71 +1,106 @@
 """model.py: the network as a standalone module."""
 
 import ast
-import re
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..network.graph import dimensions
 from ..network.network import Network
 from ..plan import Plan
-from .classes import ClassSource, write_classes
+from ..presets import all_presets
+from .classes import write_classes
 from .formatting import fill
 from .loading_note import loading_note
-from .text import in_docstring
+from .text import INDENT, LINE_LENGTH, in_docstring, printable
 
 LAYER_CLASSES = Path(__file__).with_name("layer_classes.py")
-SINGLE_SCORE = ("one score, for the second of 2 classes", "(N, 1) logits for two classes, else (N, {name})")
+IMPORTS = {"torch": "import torch", "F": "import torch.nn.functional as F"}
+QUOTES = '"""'
+SINGLE_SCORE_SUMMARY = "one score, for the second of 2 classes"
+SINGLE_SCORE_SHAPE = "(N, 1) logits for two classes, else (N, {name})"
+SINGLE_SCORE_PREDICT = (
+    "logits = self(x)",
+    "if logits.shape[1] > 1:",
+    "    return logits.softmax(dim=1)",
+    "return torch.cat([-logits, logits], dim=1).sigmoid()",
+)
 
 
 def model_source(plan: Plan) -> str:
     architecture, network = plan.architecture, plan.network
-    classes = write_classes(architecture, network, plan.model.init.value)
-    output = "single_score" if architecture.single_score else architecture.task
-    takes_count = architecture.count_name in classes[-1].signature
-    gives, returns = (
-        text.format(
-            count=f"{architecture.labels:,}", name=architecture.count_name if takes_count else architecture.labels
-        )
-        for text in (SINGLE_SCORE if architecture.single_score else (plan.task.output_summary, plan.task.output_shape))
-    )
-    uncounted = any(op.kind == "module" and not op.weights for op in network.ops)
-    summary = f"{architecture.name}: {dimensions(network.input)} images to {gives}. {network.parameters:,} parameters"
-    takes = f"Takes (N, {dimensions(network.input, ', ')})"
-    if network.takes_any_size:
-        least = network.min_input[1:]
-        takes += f", or any image of at least {dimensions(least)}" if max(least) > 1 else ", or an image of any size"
-    helpers = helper_classes(network)
+    *blocks, model = classes = write_classes(architecture, network, plan.model.init.value)
+    predict = SINGLE_SCORE_PREDICT if architecture.single_score else plan.task.predict_code
+    helpers = helpers_for(network)
+    used = {name for source in classes for name in source.libraries}
+    used |= {name for code in (*helpers, "\n".join(predict)) for name in names_in(code)}
+    imports = [line for name, line in IMPORTS.items() if name in used]
+    docstrings = {block.name: docstring([block.note], depth=1) for block in blocks if printable(block.note or "")}
+    docstrings[model.name] = class_docstring(plan, takes_count=architecture.count_name in model.parameters)
     return fill(
         "model.py",
-        summary=summary + (", not counting imported modules." if uncounted else "."),
-        loading=[in_docstring(line) for line in loading_note(plan)],
-        imports=imports_for(network, classes, helpers, output),
+        docstring=docstring([summary(plan), *origin(plan)], verbatim=loading_note(plan)),
+        imports=[*imports, "from torch import Tensor, nn", *own_imports(network)],
         helpers=helpers,
         classes=classes,
-        takes=f"{takes}.",
-        returns=f"Returns {returns}.",
-        output=output,
+        docstrings=docstrings,
+        predict_summary=plan.task.predict_summary,
+        predict=predict,
     )
 
 
-def helper_classes(network: Network) -> list[str]:
-    callees = {op.callee for op in network.ops if op.callee.isidentifier()}
-    if not callees:
+def summary(plan: Plan) -> str:
+    architecture, network = plan.architecture, plan.network
+    wording = SINGLE_SCORE_SUMMARY if architecture.single_score else plan.task.output_summary
+    outputs = wording.format(count=f"{architecture.labels:,}")
+    uncounted = any(op.kind == "module" and not op.weights for op in network.ops)
+    return (
+        f"{architecture.name}: {dimensions(network.input)} images to {outputs}. "
+        f"{network.parameters:,} parameters{', not counting imported modules' if uncounted else ''}."
+    )
+
+
+def origin(plan: Plan) -> list[str]:
+    if not plan.architecture.preset:
         return []
+    preset = all_presets()[plan.architecture.preset]
+    return [f"Built from the {preset.name} preset" + (f", after {preset.paper}." if preset.paper else ".")]
+
+
+def class_docstring(plan: Plan, takes_count: bool) -> str:
+    architecture, network = plan.architecture, plan.network
+    takes = f"Takes (N, {dimensions(network.input, ', ')})"
+    if network.takes_any_size:
+        smallest = network.min_input[1:]
+        takes += (
+            f", or any image of at least {dimensions(smallest)}" if max(smallest) > 1 else ", or an image of any size"
+        )
+    shape = SINGLE_SCORE_SHAPE if architecture.single_score else plan.task.output_shape
+    returns = f"Returns {shape.format(name=architecture.count_name if takes_count else architecture.labels)}."
+    one_line = docstring([f"{takes}. {returns}"], depth=1)
+    return docstring([f"{takes}.", returns], depth=1) if "\n" in one_line else one_line
+
+
+def docstring(paragraphs: Sequence[str | None], depth: int = 0, verbatim: Sequence[str] = ()) -> str:
+    """A string literal, for the template to indent. The paragraphs are wrapped, and the `verbatim` lines follow."""
+    width = LINE_LENGTH - len(INDENT) * depth - 2 * len(QUOTES)
+    escaped = (in_docstring(printable(paragraph or "")) for paragraph in paragraphs)
+    parts = [textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False) for text in escaped]
+    text = "\n\n".join([*parts, *([in_docstring("\n".join(verbatim))] if verbatim else [])])
+    ending = "\n" if "\n" in text else " " if text.endswith('"') else ""
+    return f"{QUOTES}{text}{ending}{QUOTES}"
+
+
+def helpers_for(network: Network) -> list[str]:
+    """The source of each definition in layer_classes.py that the network uses."""
+    callees = {op.callee for op in network.ops}
     text = LAYER_CLASSES.read_text(encoding="utf-8")
-    nodes = [node for node in ast.parse(text).body if isinstance(node, ast.ClassDef) and node.name in callees]
-    return [ast.get_source_segment(text, node) or "" for node in nodes]
+    definitions = (node for node in ast.parse(text).body if isinstance(node, ast.ClassDef | ast.FunctionDef))
+    return [ast.get_source_segment(text, node) or "" for node in definitions if node.name in callees]
 
 
-def imports_for(network: Network, classes: list[ClassSource], helpers: list[str], output: str) -> list[str]:
-    code = "\n".join([*helpers, *(line for source in classes for line in source.forward)])
-    lines = []
-    if re.search(r"\btorch\.", code) or output in ("single_score", "detection"):
-        lines.append("import torch")
-    if re.search(r"\bF\.", code):
-        lines.append("import torch.nn.functional as F")
-    lines.append("from torch import Tensor, nn")
-    return [*lines, *own_imports(network)]
+def names_in(code: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
 
 
 def own_imports(network: Network) -> Iterator[str]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..network.activations import CONSTANTS, ActivationClass
 from ..network.entries import CHANNEL_NAMES, BlockDefinition
 from ..network.expressions import evaluate
 from ..network.graph import NO_DEFAULT, Use
@@ -20,6 +21,8 @@ from .simplify import simplify
 
 @dataclass(frozen=True)
 class Parameter:
+    """One argument of a generated class, with its value in each use."""
+
     name: str
     values: Mapping[Use, Any]
     default: Any
@@ -36,7 +39,8 @@ class ClassScope:
     def __init__(self, block: BlockDefinition, uses: Sequence[Use]) -> None:
         self.block, self.uses = block, uses
         self.values = {use: {name: term.value for name, term in use.arguments.items()} for use in uses}
-        self.replacements: dict[str, str] = {}  # for parameters that need no name
+        # The source for names that need no variable: activations, and parameters that never differ.
+        self.replacements = {name: repr(value) for name, value in CONSTANTS.items()}
         self.derived: dict[str, str] = {}  # parameters that no use sets, and so local variables
         self.variables: list[str] = []
         self.added: dict[str, Any] = {}  # arguments that the spec does not have, with their defaults
@@ -54,9 +58,11 @@ class ClassScope:
                     self.replacements[name] = text
                     continue
                 self.derived[name] = text
+            self.replacements.pop(name, None)  # the parameter hides an activation's name
             self.variables.append(name)
 
     def express(self, terms: Mapping[Use, Term], hint: str) -> str:
+        """Source that gives each use its value. If an argument must be added for it, `hint` names that."""
         values = {use: term.value for use, term in terms.items()}
         texts = list(dict.fromkeys(term.text for term in terms.values() if term.text))
         if found := self.first_fit(texts, values, repr):
@@ -70,6 +76,15 @@ class ClassScope:
         found = self.first_fit(candidates, holds, bool) or self.add_argument(hint, holds)
         self.conditions[found] = None
         return found
+
+    def as_bool(self, condition: str) -> str:
+        """A condition may be a number or a list, which TorchScript cannot test."""
+        try:
+            if all(isinstance(evaluate(condition, self.values[use]), bool) for use in self.uses):
+                return condition
+        except Fault:  # it compares activations, and is Python now
+            return condition
+        return f"bool({condition})"
 
     def express_by_copy(self, copies: Mapping[Use, Mapping[int, Term]], hint: str) -> str:
         """As `express`, inside `for i in range(...)`."""
@@ -100,6 +115,7 @@ class ClassScope:
                 yield f"{name} * {value // known}"
 
     def first_fit(self, candidates: Iterable[str], values: Mapping[Use, Any], view: Callable) -> str | None:
+        """The first candidate that is right in every use, where `view` says what must agree: `repr` or `bool`."""
         for text in candidates:
             try:
                 if all(view(evaluate(text, self.values[use])) == view(value) for use, value in values.items()):
@@ -117,7 +133,7 @@ class ClassScope:
             self.mark_used(self.derived.get(name, ""))
 
     def add_argument(self, hint: str, values: Mapping[Use, Any]) -> str:
-        name = free_name(hint, {*self.values[self.uses[0]], *TAKEN_VARIABLES})
+        name = free_name(hint, {*self.values[self.uses[0]], *TAKEN_VARIABLES, *CONSTANTS})
         example = next(iter(values.values()))
         unused = type(example)() if isinstance(example, int | float) else example  # for the uses that never read it
         self.added[name] = unused if len(values) < len(self.uses) and not isinstance(unused, list) else NO_DEFAULT
@@ -138,7 +154,10 @@ class ClassScope:
         for name in self.variables:
             if name in self.used and name not in self.derived:
                 default = self.added.get(name, self.block.params.get(name, NO_DEFAULT))
-                if name in CHANNEL_NAMES or (name not in self.added and not isinstance(default, int | float)):
+                if isinstance(default, str) and default not in self.block.params:
+                    default = CONSTANTS.get(default, default)
+                is_literal = isinstance(default, int | float | ActivationClass)
+                if name in CHANNEL_NAMES or (name not in self.added and not is_literal):
                     default = NO_DEFAULT
                 values = {use: self.values[use][name] for use in self.uses}
                 found.append(Parameter(name, values, default, name in CHANNEL_NAMES))
@@ -165,6 +184,7 @@ def annotation(values: Sequence[Any]) -> str:
     names = [
         kind.__name__ for kind in (bool, int, float, str) if kind in types and not (kind is int and float in types)
     ]
+    names += ["type[nn.Module]"] if ActivationClass in types else []
     for kind in (tuple, list):
         if found := [value for value in values if type(value) is kind]:
             item = annotation([item for value in found for item in value]) or "int"

@@ -23,6 +23,8 @@ def is_integer(node: ast.expr, value: int) -> bool:
 
 
 class Simplifier(ast.NodeTransformer):
+    """Substitutes names, folds constants, and drops what has no effect, such as `* 1`."""
+
     def __init__(self, replacements: Mapping[str, str]) -> None:
         self.replacements = replacements
 

@@ -30,6 +30,8 @@ TOLERANCE = 1e-8  # of the largest output, in double precision
 
 @dataclass(frozen=True)
 class Imported:
+    """A model as a spec: its text, its plan, its weights under the new keys, and what was left out."""
+
     text: str
     plan: Plan
     weights: dict[str, Tensor]
@@ -40,7 +42,7 @@ def import_model(model: nn.Module, target: str, shape: Shape, task: str | None) 
     graph = trace(model, shape, gives_scores=task != "regression")
     listing = Listing(graph)
     scores = listing.order[-1].shape
-    is_multilabel = isinstance(graph.squasher, nn.Sigmoid) and len(scores) == 1 and scores[0] > 1
+    is_multilabel = isinstance(graph.final_activation, nn.Sigmoid) and len(scores) == 1 and scores[0] > 1
     top, train = problem_keys(listing, task or ("multilabel" if is_multilabel else None))
     layers = [node.keys for node in listing.order[1:]]
     paths = [path for node in listing.order for path in node.modules]
@@ -97,7 +99,8 @@ def problem_keys(listing: Listing, task: str | None) -> tuple[Keys, Keys]:
 
 
 def norm_eps(model: nn.Module, paths: list[str]) -> Keys:
-    norms = {module.eps: path for path in paths if hasattr(module := model.get_submodule(path), "eps")}
+    weightless = [path for path, module in model.named_modules() if isinstance(module, nn.InstanceNorm2d)]
+    norms = {module.eps: path for path in (*paths, *weightless) if hasattr(module := model.get_submodule(path), "eps")}
     if len(norms) > 1:
         found = first_few(f"{eps} in {path}" for eps, path in norms.items())
         raise InputError(f"the norms differ in eps, and a spec has one `norm_eps`: {found}\n  Give them all the same.")
@@ -111,7 +114,7 @@ def converted(model: nn.Module, renamed: Mapping[str, str]) -> dict[str, Tensor]
 
 @torch.no_grad()
 def compare_outputs(model: nn.Module, graph: Graph, plan: Plan, renamed: Mapping[str, str]) -> None:
-    """Runs the model against the spec's own source, on weights that are shaken: a new batch norm changes nothing."""
+    """Runs the model against the spec's own source, with perturbed norms and biases, since new ones change nothing."""
     name, generator = type(model).__name__, torch.Generator().manual_seed(0)
     images = torch.randn(BATCH, *plan.network.input, dtype=torch.float64, generator=generator)
     namespace: dict[str, Any] = {}
@@ -122,7 +125,7 @@ def compare_outputs(model: nn.Module, graph: Graph, plan: Plan, renamed: Mapping
             if tensor.ndim == 1 and tensor.is_floating_point():
                 tensor.add_(torch.rand(tensor.shape, generator=generator), alpha=0.2)
         rendered.load_state_dict(converted(original, renamed))
-        expected, found = original(images.clone()), (graph.squasher or nn.Identity())(rendered(images))
+        expected, found = original(images.clone()), (graph.final_activation or nn.Identity())(rendered(images))
     if found.shape != expected.shape or not (found - expected).abs().max() <= TOLERANCE * expected.abs().max():
         fix = (
             "It does something that tracing does not show, such as a hook or a change in place. Write the spec by hand."

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from ..network.kinds.activation import CLASSES
+from ..network.activations import CLASSES
 
 
 def max_pool2d(

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 
+from ..network.activations import CLASSES as ACTIVATIONS
 from ..network.entries import JOINS
 from ..network.graph import INPUT
-from ..network.kinds.activation import CLASSES as ACTIVATIONS
 from ..runtime.common.errors import InputError
 from .modules import Keys
 from .tracing import FIX, Graph, Node
@@ -43,7 +43,7 @@ def fused(output: Node) -> Node:
 
 
 def as_option(node: Node, layer: Node) -> Keys | None:
-    if node.kind.endswith("_norm"):
+    if node.kind.endswith("_norm") and len(node.keys) == 1 and node.keys[node.kind] is True:
         key, value = "norm", node.kind.removesuffix("_norm")
     elif node.kind in ACTIVATIONS and node.keys[node.kind] is True:
         key, value = "activation", node.kind

@@ -5,8 +5,10 @@ from typing import Any
 
 from torch import nn
 
+from ..network.activations import CLASSES
 from ..network.graph import Shape
-from ..network.kinds.activation import CLASSES, SLOPE
+from ..network.kinds.activation import SLOPE
+from ..network.kinds.norm import default_groups
 
 Keys = dict[str, Any]  # a layer as a spec writes it, its kind first
 ACTIVATIONS = {getattr(nn, name): kind for kind, name in CLASSES.items()}
@@ -45,6 +47,13 @@ def layer_for(module: nn.Module, before: Shape, after: Shape) -> Keys:
         case nn.BatchNorm2d() | nn.BatchNorm1d():
             require(affine=(module.affine, True), track_running_stats=(module.track_running_stats, True))
             return {"batch_norm": True}
+        case nn.GroupNorm():
+            require(affine=(module.affine, True), bias=(module.bias is not None, True))
+            return {"group_norm": module.num_groups == default_groups(module.num_channels) or module.num_groups}
+        case nn.InstanceNorm2d():
+            require(track_running_stats=(module.track_running_stats, False))
+            require(bias=(module.bias is not None, module.affine))
+            return {"instance_norm": True, **unless_default(affine=(module.affine, True))}
         case nn.LayerNorm() if len(before) == 1:
             require(elementwise_affine=(module.elementwise_affine, True), bias=(module.bias is not None, True))
             return {"layer_norm": True}

@@ -12,7 +12,7 @@ from ..runtime.common.errors import InputError
 from .loading import users_code
 
 BATCH = 3  # unlike most other sizes, so that a reshape which mixes images up is seen
-MOST_QUESTIONS = 1_000
+MAX_QUESTIONS = 1_000  # times that `forward` may need a traced size as a Python value
 
 
 class Undecided(BaseException):
@@ -23,6 +23,8 @@ class Undecided(BaseException):
 
 
 class SizedProxy(fx.Proxy):
+    """A traced value that also answers `len` and `int`."""
+
     tracer: "SizeTracer"
 
     def __len__(self) -> int:
@@ -76,7 +78,7 @@ def record(model: nn.Module, shape: Shape) -> Recording:
         model(torch.zeros(BATCH, *shape))
     answers: list[Any] = []
     with users_code(f"torch.fx cannot trace {name}", "Keep `forward` to torch's modules and functions."):
-        while len(answers) < MOST_QUESTIONS:
+        while len(answers) < MAX_QUESTIONS:
             tracer = SizeTracer(answers)
             try:
                 return run(model, tracer.trace(model, concrete_args=defaults_of(model)), shape)

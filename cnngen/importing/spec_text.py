@@ -7,6 +7,7 @@ from typing import Any
 
 from ..emit.text import LINE_LENGTH
 from ..network.entries import JOINS
+from ..network.kinds.norm import BIAS_FREE_NORMS
 from .modules import Keys
 
 INDENT = "  "
@@ -31,7 +32,7 @@ def gives_scores(keys: Keys) -> bool:
 def shortened(layers: Sequence[Keys], usual: Keys) -> list[Keys]:
     result: list[Keys] = []
     for keys, following in zip(layers, [*layers[1:], {}], strict=False):
-        short = without_defaults(keys, usual, before_batch_norm="batch_norm" in following)
+        short = without_defaults(keys, usual, next_kind=next(iter(following), None))
         if result and repeats(short, result[-1]):
             result[-1]["repeat"] = result[-1].get("repeat", 1) + 1
         else:
@@ -39,14 +40,15 @@ def shortened(layers: Sequence[Keys], usual: Keys) -> list[Keys]:
     return result
 
 
-def without_defaults(keys: Keys, usual: Keys, before_batch_norm: bool) -> Keys:
+def without_defaults(keys: Keys, usual: Keys, next_kind: str | None) -> Keys:
     kind = next(iter(keys))
     if kind in JOINS and isinstance(keys[kind], list):
         return keys | {kind: [shortened(branch, usual) for branch in keys[kind]]}
     if "bias" not in keys:
         return dict(keys)
     is_bare = keys["norm"] == keys["activation"] == "none"
-    defaults = usual | {"bias": not (keys["norm"] == "batch" or (is_bare and before_batch_norm))}
+    norm = (next_kind or "").removesuffix("_norm") if is_bare else keys["norm"]
+    defaults = usual | {"bias": norm not in BIAS_FREE_NORMS}
     defaults |= {"norm": "none"} if kind == "fc" else {}
     defaults |= {"norm": "none", "activation": "none"} if gives_scores(keys) else {}
     return {key: value for key, value in keys.items() if key not in defaults or value != defaults[key]}

@@ -14,12 +14,14 @@ from .modules import Inexpressible, Keys, layer_for, require, upsample_mode
 from .recording import BATCH, Recording, holds_tensors, record
 
 JOINS = {"add": "add", "mul": "multiply", "multiply": "multiply", "cat": "concat", "concat": "concat"}
-SQUASHERS = (nn.Softmax, nn.LogSoftmax, nn.Sigmoid)
+FINAL_ACTIVATIONS = (nn.Softmax, nn.LogSoftmax, nn.Sigmoid)
 FIX = 'Replace these, or write the spec by hand and keep that part as `{ module = "package.Class" }`.'
 
 
 @dataclass(eq=False)
 class Node:
+    """One layer of the spec, with the nodes that feed it."""
+
     keys: Keys
     inputs: list["Node"]
     shape: Shape
@@ -34,9 +36,11 @@ class Node:
 
 @dataclass(frozen=True)
 class Graph:
+    """A model as Nodes, reached from its output."""
+
     image: Node
     output: Node
-    squasher: nn.Module | None  # the model's last step, if that turns scores into probabilities
+    final_activation: nn.Module | None  # the model's last step, if that turns scores into probabilities
     notes: list[str]
 
 
@@ -45,6 +49,8 @@ def trace(model: nn.Module, shape: Shape, gives_scores: bool) -> Graph:
 
 
 class Translator:
+    """Makes a Node of each recorded call, and gathers those that no layer can express."""
+
     def __init__(self, model: nn.Module, run: Recording) -> None:
         self.model, self.calls, self.values = model, list(run.graph.nodes), run.values
         self.nodes: dict[fx.Node, Node] = {}
@@ -54,7 +60,7 @@ class Translator:
 
     def graph(self, gives_scores: bool) -> Graph:
         first, *calls, last = self.calls
-        name, result, squasher = type(self.model).__name__, last.args[0], None
+        name, result, final_activation = type(self.model).__name__, last.args[0], None
         if not isinstance(result, fx.Node) or not isinstance(self.values[result], Tensor):
             raise InputError(f"{name} does not return one tensor\n  Import a class whose `forward` returns the scores.")
         image = self.nodes[first] = Node({"input": True}, [], self.shape(first), "the input")
@@ -63,8 +69,8 @@ class Translator:
             if call.op in ("placeholder", "get_attr") or not holds_tensors(self.values[call]):
                 continue  # sizes are known by now, and so are the numbers that were computed from them
             try:
-                if call is result and gives_scores and isinstance(module := self.module_for(call), SQUASHERS):
-                    result, squasher = call.all_input_nodes[0], module
+                if call is result and gives_scores and isinstance(module := self.module_for(call), FINAL_ACTIVATIONS):
+                    result, final_activation = call.all_input_nodes[0], module
                     self.notes.append(f"the last {self.name(call)} is left out: `forward` gives raw scores")
                 else:
                     self.nodes[call] = self.translate(call)
@@ -74,7 +80,7 @@ class Translator:
         if faults or result not in self.nodes:
             lines = [f"{fault}, in {first_few(dict.fromkeys(places), 2)}" for fault, places in faults.items()]
             raise InputError(f"{itemised(f'{name} has operations that a spec cannot express:', lines)}\n  {FIX}")
-        return Graph(image, self.nodes[result], squasher, list(dict.fromkeys(self.notes)))
+        return Graph(image, self.nodes[result], final_activation, list(dict.fromkeys(self.notes)))
 
     def shape(self, call: fx.Node) -> Shape:
         value = self.values[call]
@@ -140,7 +146,7 @@ class Translator:
             if self.shape(call) != (prod(source.shape),):
                 raise Inexpressible(f"from {dimensions(source.shape)} to {dimensions(self.shape(call))}")
             return self.add(call, {"flatten": True}, [source])
-        if isinstance(module, nn.Upsample) and (like := self.size_giver(call)):
+        if isinstance(module, nn.Upsample) and (like := self.size_source(call)):
             node = self.add(call, {"upsample": True, **upsample_mode(module)}, [source])
             node.like = like
             return node
@@ -152,7 +158,7 @@ class Translator:
         self.with_weights.update(node.modules)
         return node
 
-    def size_giver(self, call: fx.Node) -> Node | None:
+    def size_source(self, call: fx.Node) -> Node | None:
         """The map in `interpolate(x, size=other.shape[2:])`."""
         sizes = call.all_input_nodes[1:]
         while sizes and sizes[0] not in self.nodes:

@@ -14,8 +14,10 @@ from .terms import ONE, Scope, Term, substitute
 
 @dataclass(frozen=True)
 class Arguments:
-    inner: Scope
-    outer: Mapping[str, Term]
+    """The values of a block's parameters in one use, and the maps at its two ends in each side's own terms."""
+
+    inner: Scope  # by the block's names
+    outer: Mapping[str, Term]  # with the caller's source
 
     def entering(self, source: Map) -> Map:
         return replace(source, channels=self.inner.terms["in_channels"], stride=ONE)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from .graph import Chain, Group, Join, Op, Part, Site, Step, Use, children, descend
-from .kinds.activation import CLASSES as ACTIVATIONS
 from .layer import Slot
 
 Key = TypeVar("Key")
@@ -21,7 +20,8 @@ def align(lists: Mapping[Key, Sequence[Node]]) -> list[dict[Key, Node]]:
     for key, nodes in lists.items():
         for node in nodes:
             # One site can hold different modules: a norm of maps in one use, of vectors in another.
-            rows.setdefault((node.site, getattr(node, "callee", "")), {})[key] = node
+            callee = node.callee if isinstance(node, Op) and not node.chosen else ""
+            rows.setdefault((node.site, callee), {})[key] = node
     return [rows[site] for site in sorted(rows)]
 
 
@@ -64,13 +64,13 @@ class Request:
     name: str | None = None
     numbered: bool = True  # even if it is the only one of its stem
     written: bool = False  # the name is the user's own, not derived from one
-    optional: bool = False  # only some uses of its layer have it
+    optional: bool = False  # only some uses of its block have it
 
 
 def name_attributes(uses: Sequence[Use], in_place: Callable[[Op], bool]) -> dict[int, str]:
     """The attribute of each part and group of one class, by id."""
     requests: dict[Hashable, Request] = {}
-    for position, request in enumerate(requests_of(align({use: use.steps for use in uses}))):
+    for position, request in enumerate(requests_of(align({use: use.steps for use in uses}), len(uses))):
         shared = requests.setdefault(sharing_key(request, in_place) or position, request)
         if shared is not request:
             shared.nodes.extend(request.nodes)
@@ -99,14 +99,19 @@ def name_attributes(uses: Sequence[Use], in_place: Callable[[Op], bool]) -> dict
 
 def sharing_key(request: Request, in_place: Callable[[Op], bool]) -> Hashable:
     """Activations that are made alike share one attribute."""
-    ops = [node for node in request.nodes if isinstance(node, Op) and node.kind in ACTIVATIONS]
+    ops = [node for node in request.nodes if isinstance(node, Op) and node.is_activation]
     arguments = {tuple(argument.term.value for argument in op.arguments) for op in ops}
     if request.name or request.optional or len(arguments) != 1:
         return None
-    return ops[0].kind, *arguments, all(map(in_place, ops))
+    return (
+        request.stem,
+        tuple(op.kind for op in ops),
+        *arguments,
+        len({op.kind for op in ops}) == 1 and all(map(in_place, ops)),
+    )
 
 
-def requests_of(rows: Sequence[Row]) -> Iterator[Request]:
+def requests_of(rows: Sequence[Row], use_count: int) -> Iterator[Request]:
     for row in rows:
         step = first(row)
         if isinstance(step, Group):
@@ -117,10 +122,10 @@ def requests_of(rows: Sequence[Row]) -> Iterator[Request]:
                 part = first(parts)
                 if isinstance(part, Use) or (isinstance(part, Op) and part.callee):
                     numbered = isinstance(part, Use) or bool(part.weights) or part.kind == "module"
-                    name, optional = name_of(part, step.name), len(parts) < len(row)
+                    name, optional = name_of(part, step.name), len(parts) < use_count
                     yield Request(list(parts.values()), stem_of(part), name, numbered, name == step.label, optional)
         else:
-            yield from requests_of(align_children(row))
+            yield from requests_of(align_children(row), use_count)
 
 
 def stem_of(part: Part) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 from ..spec.problems import Fault, Problem
+from ..spec.tasks import TASKS
 from .entries import BlockDefinition, Entry
 from .graph import INPUT, Map, Shape, Use, dimensions
-from .heads import DECODER_BLOCKS, build_body, in_order
+from .heads import build_body, decoder_block, in_order
 from .layer import Defaults, Record
 from .limits import PastLimit
 from .network import Network
@@ -33,23 +35,24 @@ class Architecture:
     blocks: Mapping[str, BlockDefinition]
     params: Mapping[str, Any]
     defaults: Defaults
+    preset: str | None = None
 
     @property
     def count_name(self) -> str:
         """The model's one constructor argument."""
-        return "num_targets" if self.task == "regression" else "num_classes"
+        return f"num_{TASKS[self.task].labels_key}"
 
 
 def build_network(architecture: Architecture, problems: list[Problem]) -> Network | None:
     """The network, or None after adding to `problems`."""
     found: list[Problem] = []
-    blocks = {**architecture.blocks, **DECODER_BLOCKS}
+    blocks = {**architecture.blocks, "Decode": decoder_block(architecture.defaults.norm)}
     walker = Walker(blocks, architecture.defaults, found)
     network = None
     try:
         network = walk_model(architecture, walker)
-        if walker.adds_seen and architecture.defaults.drop_path and not found:  # its rates need the count of adds
-            walker = Walker(blocks, architecture.defaults, found, walker.adds_seen)
+        if walker.seen["adds"] and architecture.defaults.drop_path and not found:  # its rates need the totals
+            walker = Walker(blocks, architecture.defaults, found, walker.seen)
             network = walk_model(architecture, walker)
     except PastLimit as limit:
         found.append(limit.problem)
@@ -80,7 +83,8 @@ def walk_model(architecture: Architecture, walker: Walker) -> Network:
         terms[name] = replace(
             term, text=name, scaled=term.scaled or name == count, scores=term.scores or name == "outputs"
         )
-    image = Map(0, architecture.input, literal(architecture.input[0]), ONE)
+    channels, *sides = architecture.input
+    image = Map(0, architecture.input, literal(channels), ONE, (Fraction(1),) * len(sides), (1,) * len(sides))
     body = build_body(architecture.task, architecture.entries, walker, Frame(Scope(terms), {INPUT: image}))
     steps = in_order(body.steps)
     root = Use(0, (), architecture.name, terms, frozenset({count}), steps, image, steps[-1].output)
@@ -93,9 +97,12 @@ def walk_model(architecture: Architecture, walker: Walker) -> Network:
 def too_small(record: Record, shape: Shape) -> Problem:
     assert record.emptied
     tracer = SizeTracer(record.ops)
-    height, width = tracer.large_enough(0), tracer.large_enough(1)
-    if height is None or width is None:
+    sides = [tracer.large_enough(axis) or 0 for axis in range(len(shape) - 1)]
+    if not all(sides):
         return Problem(*record.emptied, "No input is large enough. Remove a pool, or use a smaller kernel or padding.")
-    sizes = f"The input must be at least {height}x{width}; it is {dimensions(shape[1:])}."
-    fixes = f"{sizes} Remove a pool or enlarge `input`.", f"{sizes} Choose another preset or enlarge `input`."
-    return Problem(*record.emptied, *fixes)
+    needed = f"The input must be at least {dimensions(sides)}; it is {dimensions(shape[1:])}."
+    return Problem(
+        *record.emptied,
+        fix=f"{needed} Remove a pool or enlarge `input`.",
+        preset_fix=f"{needed} Choose another preset or enlarge `input`.",
+    )

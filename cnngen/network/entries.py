@@ -12,7 +12,7 @@ from ..spec.problems import MAX_SHOWN, Fault, Place, Problem, shown, suggest
 from .expressions import names_in
 from .kinds import KINDS
 from .limits import MAX_PARAMS, MAX_REPEAT
-from .options import Flag, Option, Text, Whole
+from .options import Condition, Flag, Option, Text, Whole
 
 CHANNEL_NAMES = {"in_channels", "width", "channels", "out_channels", "filters", "planes"}
 JOINS = {
@@ -23,7 +23,7 @@ JOINS = {
 COMMON: dict[str, Option] = {
     "name": Text("The layer's attribute, and so its checkpoint key; joins and `like` refer to it."),
     "repeat": Whole("How many copies to stack. Only the first gets `stride`.", 0, MAX_REPEAT),
-    "when": Option("A condition without which the layer is left out."),
+    "when": Condition("A condition without which the layer is left out."),
     "note": Text("A comment for model.py and `explain`."),
 }
 PROJECT = Flag("Whether `add` may pass a map through a 1x1 convolution to make it fit.", default=True)
@@ -37,6 +37,7 @@ OTHER_NAMES = {
     "cat": "concat",
     "gap": "global_avg_pool",
     "bn": "batch_norm",
+    "gn": "group_norm",
 }
 
 
@@ -80,9 +81,12 @@ def mentions(value: Any, name: str) -> bool:
 
 @dataclass(frozen=True)
 class BlockDefinition:
+    """A block as the spec defines it, before any use gives it numbers."""
+
     place: Place
     params: Mapping[str, Any]
     entries: tuple[Entry, ...]
+    note: str | None = None  # its class's docstring
 
     @cached_property
     def channel_params(self) -> frozenset[str]:
@@ -92,6 +96,8 @@ class BlockDefinition:
 
 
 class EntryReader:
+    """Turns `layers` lists into Entries, and adds what is wrong with them to `problems`."""
+
     def __init__(self, blocks: Mapping[str, Block], problems: list[Problem]) -> None:
         self.blocks, self.problems = blocks, problems
 
@@ -103,7 +109,7 @@ class EntryReader:
             self.problems.append(fault.at(place))
         self.problems += check_params(block.params, (*place, "params"), {"block", *COMMON})
         params = dict(islice(block.params.items(), MAX_PARAMS))
-        return BlockDefinition(place, params, self.layers(block.layers, (*place, "layers")))
+        return BlockDefinition(place, params, self.layers(block.layers, (*place, "layers")), block.note)
 
     def layers(self, layers: list[Any], place: Place) -> tuple[Entry, ...]:
         entries = []
@@ -136,7 +142,7 @@ class EntryReader:
             branches = self.branches(kind, keys.pop(kind) if isinstance(value, list) else value, place)
         else:
             allowed, option = list(KINDS[kind].options), KINDS[kind].value
-            if value is True and (option is None or option.default is not None):
+            if value is True and KINDS[kind].stands_alone:
                 del keys[kind]
             elif option is None:
                 raise Fault(f"`{kind}` takes no value", f'Write "{kind}", or {{ {kind} = true }} to add options.', kind)

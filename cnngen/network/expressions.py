@@ -1,20 +1,22 @@
 """Evaluates the expressions of a spec from a whitelist of syntax. Each means what it would in Python."""
 
 import ast
+import difflib
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from ..spec.problems import Fault, shown, suggest
+from .activations import CONSTANTS
 
 MAX_LENGTH = 400
 MAX_MAGNITUDE = 10**15
 MAX_ITEMS, MAX_LIST_DEPTH = 1_000, 4
 SYNTAX = "Expressions have numbers, names, arithmetic, comparisons, and, or, not, `a if c else b`, [i], min and max."
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {"min": min, "max": max, "int": int, "round": round, "abs": abs, "len": len}
+FUNCTIONS: dict[str, Callable[..., Any]] = {each.__name__: each for each in (min, max, int, float, round, abs, len)}
 BOOLEANS = {"true": True, "false": False}
 ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -79,12 +81,19 @@ def names_under(tree: ast.AST) -> frozenset[str]:
 
 
 def evaluate(text: str, values: Mapping[str, Any]) -> Any:
-    for name in sorted(names_in(text) - values.keys()):
-        raise Fault(f"unknown name `{name}` in {shown(text)}", suggest(name, values, "The names here are"))
+    for name in sorted(names_in(text) - values.keys() - CONSTANTS.keys()):
+        fix = suggest(name, values, "The names here are")
+        if not close_to(name, values) and close_to(name, CONSTANTS):
+            fix = suggest(name, CONSTANTS)
+        raise Fault(f"unknown name `{name}` in {shown(text)}", fix)
     try:
         return value_of(parse(text), values)
     except (ArithmeticError, IndexError, TypeError, ValueError, RecursionError) as error:
         raise Fault(f"{shown(text)} cannot be worked out: {error}", "Check the values that it uses.") from None
+
+
+def close_to(name: str, names: Iterable[str]) -> bool:
+    return bool(difflib.get_close_matches(name.lower(), names, n=1))
 
 
 def value_of(node: ast.expr, values: Mapping[str, Any]) -> Any:
@@ -95,7 +104,7 @@ def value_of(node: ast.expr, values: Mapping[str, Any]) -> Any:
         case ast.Constant(value):
             return bounded(value)
         case ast.Name(name):
-            return values[name]
+            return values[name] if name in values else CONSTANTS[name]
         case ast.Tuple(items):
             return bounded_list(tuple(map(of, items)))
         case ast.Subscript(sequence, index):

@@ -8,16 +8,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 from ..spec.problems import Place
+from .activations import CLASSES
 from .terms import Term
 
+T = TypeVar("T")
 Shape = tuple[int, ...]  # without the batch: (channels, height, width) or (features,)
 Site = tuple[int, ...]  # a node's position among its siblings, the same in every use of a block
 INPUT = "input"  # the label of what a block, or the model, is given
 MISMATCH = -1  # from Op.resize: the sizes are large enough, but do not fit together
 NO_DEFAULT = object()
+AXIS_NAMES = ("depth", "height", "width")  # an input has the last of these
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,11 @@ class Window:
 
     @property
     def reach(self) -> int:
+        """The effective kernel size, with dilation."""
         return self.dilation * (self.kernel - 1) + 1
 
     def size(self, size: int) -> int:
+        """The output size for this input size."""
         span = size + 2 * self.padding - self.reach
         if not self.ceil:
             return max(span // self.stride + 1, 0)
@@ -42,6 +47,7 @@ class Window:
         return max(count - ((count - 1) * self.stride >= size + self.padding), 0)  # none starts in the padding
 
     def unread(self, size: int) -> int:
+        """How many cells at the far edge no window covers."""
         return max(size + self.padding - ((self.size(size) - 1) * self.stride + self.reach), 0)
 
     def formula(self, size: int) -> str:
@@ -52,6 +58,8 @@ class Window:
 
 @dataclass(frozen=True)
 class Argument:
+    """One argument of a module's constructor."""
+
     name: str
     term: Term
     default: Any = NO_DEFAULT  # the argument is left out where it always has this value
@@ -60,20 +68,36 @@ class Argument:
 
 @dataclass(frozen=True)
 class Map:
-    """A tensor on its way through the network."""
+    """A tensor on its way through the network: a feature map, or a vector once it has been flattened."""
 
     source: int  # the Op that made it; 0 for the image
     shape: Shape
     channels: Term
     stride: Term  # since the enclosing block began
-    jump: tuple[Fraction, Fraction] = (Fraction(1), Fraction(1))  # input pixels from one cell to the next
-    field: tuple[int, int] = (1, 1)  # the receptive field
+    jump: tuple[Fraction, ...]  # the stride since the image, along each of the image's spatial axes
+    field: tuple[int, ...]  # the receptive field
     level: int | None = None  # downsamplings since the first convolution
     fixed_size: bool = False  # whatever the image's size, as after adaptive pooling
 
     @property
     def is_spatial(self) -> bool:
-        return len(self.shape) == 3
+        return len(self.shape) == 1 + self.axes
+
+    @property
+    def axes(self) -> int:
+        """How many spatial axes the image has. Shape rules and torch's class names follow from this."""
+        return len(self.jump)
+
+    @property
+    def is_one_cell(self) -> bool:
+        return self.shape[1:] == (1,) * self.axes
+
+    def per_axis(self, function: Callable[[int], T]) -> tuple[T, ...]:
+        return tuple(map(function, range(self.axes)))
+
+    def torch_class(self, family: str) -> str:
+        """The member of a family such as Conv or MaxPool that takes this map."""
+        return f"nn.{family}{self.axes}d"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +111,7 @@ class Op:
     inputs: tuple[Map, ...]
     output: Map
     callee: str = ""
+    chosen: Term | None = None  # an activation's class, if a block's parameter decides it
     arguments: tuple[Argument, ...] = ()
     stem: str = ""  # of its attribute's name; the kind if empty
     when: str | None = None  # the condition under which its layer has this part
@@ -96,7 +121,7 @@ class Op:
     buffers: Mapping[str, Shape] = field(default_factory=dict)
     macs: int = 0
     math: tuple[str, ...] = ()
-    windows: tuple[Window, Window] | None = None
+    windows: tuple[Window, ...] | None = None
     resize: Callable[[int, Sequence[int]], int] | None = None  # (axis, input sizes) to size; None keeps the size
     fresh: bool = True  # returns a new tensor that its own backward pass does not read
     overwrites: int | None = None  # which input it can reuse for its result
@@ -104,6 +129,10 @@ class Op:
     @property
     def parameters(self) -> int:
         return sum(map(prod, self.weights.values()))
+
+    @property
+    def is_activation(self) -> bool:
+        return self.kind in CLASSES or self.chosen is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +155,8 @@ Part = Op | Use
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Step:
+    """What one entry of a `layers` list became, or one copy of it."""
+
     id: int
     site: Site
     output: Map
@@ -153,6 +184,8 @@ class Group(Step):
 
 @dataclass(frozen=True, eq=False)
 class Branch:
+    """One of the paths that a join combines."""
+
     start: str | None  # a label, or None for the running map
     steps: tuple[Step, ...]
     output: Map
@@ -160,6 +193,8 @@ class Branch:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Join(Step):
+    """An add, a multiply or a concat, with the branches that lead to it."""
+
     branches: tuple[Branch, ...]
     op: Op
 

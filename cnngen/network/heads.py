@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from ..spec.problems import Fault, Place
 from ..spec.tasks import TASKS
-from .counting import check_plain_count
 from .entries import BlockDefinition, Entry
 from .graph import INPUT, Map, Step, dimensions, ops_of
+from .kinds.norm import BIAS_FREE_NORMS
 from .layer import ShapeFault, Slot, positional
 from .terms import Term
 from .walk import Frame, Walker, is_sequential
@@ -20,10 +20,6 @@ DECODER_CHANNELS = range(32, 257)  # a level has its skip's channels, kept withi
 DETECTION_STRIDE = 8  # of the finest level
 SMALL_IMAGE = 128  # below this, the finest level is twice as fine
 
-# The decoder is new whatever the backbone is, so it does not follow the backbone's norm and activation.
-DECODE_CONV = Entry("conv", PLACE, {"conv": "channels", "norm": "batch", "activation": "relu", "bias": False})
-DECODER_BLOCKS = {"Decode": BlockDefinition(PLACE, {"channels": 64}, (DECODE_CONV, DECODE_CONV))}
-
 
 @dataclass(frozen=True)
 class Body:
@@ -34,10 +30,16 @@ class Body:
     grids: tuple[tuple[int, ...], ...] = ()  # detection: the height and width of each level
 
 
+def decoder_block(model_norm: str) -> BlockDefinition:
+    """The decoder is new, so it has ReLU and batch norm on any backbone, unless group or instance norm was chosen."""
+    norm = model_norm if model_norm in BIAS_FREE_NORMS else "batch"
+    conv = Entry("conv", PLACE, {"conv": "channels", "norm": norm, "activation": "relu", "bias": False})
+    return BlockDefinition(PLACE, {"channels": 64}, (conv, conv), "One level of the decoder: two convolutions.")
+
+
 def build_body(task: str, entries: Sequence[Entry], walker: Walker, frame: Frame) -> Body:
     if TASKS[task].dense:
         entries = without_classifier(entries)
-    check_plain_count(entries, walker.blocks)
     steps, end = walker.walk(entries, frame.labels[INPUT], frame)
     plain = all(is_sequential(step) and not step.name for step in steps)
     own_output = walker.record.has_scores or any(entry.uses("outputs") for entry in entries)
@@ -48,7 +50,7 @@ def build_body(task: str, entries: Sequence[Entry], walker: Walker, frame: Frame
     if own_output:
         check_output(end, frame)
     else:
-        keys = {"fc": "outputs", "dropout": 0, **BARE} | ({} if plain else {"name": unused("fc", frame)})
+        keys = {"fc": "outputs", "dropout": 0, **BARE} | ({} if plain else {"name": free_label("fc", frame)})
         tail += walker.walk([Entry("fc", PLACE, keys)], end, frame)[0]
     steps += tail
     first_vector = next(index for index, step in enumerate(steps) if not step.output.is_spatial)
@@ -60,11 +62,12 @@ def build_body(task: str, entries: Sequence[Entry], walker: Walker, frame: Frame
 
 
 def section(name: str, steps: Sequence[Step], walker: Walker) -> Step:
+    """`features` or `classifier`: the steps as one nn.Sequential."""
     return walker.group(in_order(steps), (), name=name)
 
 
 def in_order(steps: Sequence[Step]) -> tuple[Step, ...]:
-    """Gives steps that came from several lists their sites in one."""
+    """Numbers the sites of steps afresh, since they came from several lists."""
     return tuple(replace(step, site=(index,)) for index, step in enumerate(steps))
 
 
@@ -92,7 +95,8 @@ def check_output(end: Map, frame: Frame) -> None:
         raise ShapeFault(message, "Give the last layer `outputs` channels or units, or let the task add that layer.")
 
 
-def unused(name: str, frame: Frame) -> str:
+def free_label(name: str, frame: Frame) -> str:
+    """A name for a layer that the task adds, which none of the user's has."""
     while name in frame.labels:
         name += "_out"
     return name
@@ -101,6 +105,7 @@ def unused(name: str, frame: Frame) -> str:
 def dense_body(
     task: str, steps: list[Step], end: Map, plain: bool, own_output: bool, walker: Walker, frame: Frame
 ) -> Body:
+    """Adds the decoder. A `plain` list becomes one nn.Sequential; with `own_output` it has its last layer already."""
     if not end.is_spatial or not steps:
         raise ShapeFault(
             f"{task} needs layers that end on a map", "List some convolutions, outside a block that flattens."
@@ -115,20 +120,22 @@ def dense_body(
     if own_output or (task == "segmentation" and end.shape[1:] == full_size and max(end.jump) == 1):
         levels = levels[-1:]
     for number, index in enumerate(levels[:-1], 1):
-        label = steps[index].label or unused(f"skip{number}", frame)
+        label = steps[index].label or free_label(f"skip{number}", frame)
         steps[index] = replace(steps[index], label=label)
         frame.labels[label] = steps[index].output
     entries, outputs = decoder([steps[index] for index in levels], task == "detection", frame)
     if own_output:
         check_output(end, frame)
     elif task == "segmentation":
-        name = unused("classifier" if plain else "fc", frame)
+        name = free_label("classifier" if plain else "fc", frame)
         entries.append(Entry("conv", PLACE, {"conv": "outputs", "kernel": 1, "name": name, **BARE}))
     first = steps[levels[0]].output
     if task == "segmentation" and (first.shape[1:] != full_size or max(first.jump) != 1):
         entries.append(Entry("upsample", PLACE, {"like": INPUT, "mode": "bilinear"}))
     walker.defaults = replace(walker.defaults, width=1.0, norm_eps=1e-5)  # the skips are scaled already
+    backbone_blocks = walker.seen["blocks"]
     tail, end = walker.walk(entries, end, frame)
+    walker.seen["blocks"] = backbone_blocks  # `drop_path` rises over those alone
     grids: tuple[tuple[int, ...], ...] = ()
     if task == "detection":
         tail.append(box_head(outputs[::-1], end, walker, frame))
@@ -137,7 +144,7 @@ def dense_body(
 
 
 def last_at_each_stride(steps: Sequence[Step], end: Map) -> list[int]:
-    """The steps that a decoder builds on, finest first. A list that climbs back has used its coarser maps itself."""
+    """The steps that a decoder builds on, finest first. Maps coarser than `end` were the list's own to upsample."""
     last = {step.output.jump: index for index, step in enumerate(steps) if step.output.is_spatial}
     learned = next((index for index, step in enumerate(steps) if any(op.weights for op in ops_of(step))), 0)
     finer = [
@@ -147,7 +154,7 @@ def last_at_each_stride(steps: Sequence[Step], end: Map) -> list[int]:
 
 
 def decoder(levels: Sequence[Step], pyramid: bool, frame: Frame) -> tuple[list[Entry], list[str]]:
-    """Climbs from the coarsest level to the finest. Returns its layers, and the name of each level's result."""
+    """Upsamples from the coarsest level to the finest. Returns its layers, and the name of each level's result."""
     entries: list[Entry] = []
     names: list[str] = []
     for number, level in reversed(list(enumerate(levels, 1))):
@@ -157,7 +164,7 @@ def decoder(levels: Sequence[Step], pyramid: bool, frame: Frame) -> tuple[list[E
         elif not pyramid:
             continue
         channels = min(max(level.output.shape[0], DECODER_CHANNELS[0]), DECODER_CHANNELS[-1])
-        names.append(unused(f"decode{number}", frame))
+        names.append(free_label(f"decode{number}", frame))
         entries.append(Entry("block", PLACE, {"block": "Decode", "channels": channels, "name": names[-1]}))
     return entries, names
 
@@ -183,4 +190,4 @@ def box_head(levels: Sequence[str], end: Map, walker: Walker, frame: Frame) -> S
         macs=sum(width * level.shape[0] * count for level, count in zip(maps, points, strict=True)),
         math=(f"points: {' + '.join(dimensions(level.shape[1:], '*') for level in maps)} = {sum(points):,}",),
     )
-    return replace(walker.chain((), [op]), name=unused("head", frame))
+    return replace(walker.chain((), [op]), name=free_label("head", frame))

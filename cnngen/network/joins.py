@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .graph import MISMATCH, Map, Op, dimensions
 from .kinds import KINDS
-from .layer import Layer, ShapeFault, Slot, per_axis, positional
+from .layer import Layer, ShapeFault, Slot, positional
 from .terms import ONE, ZERO, Term, derive
 
 FIXES = {
@@ -40,14 +40,14 @@ def stride_between(source: Map, target: Map) -> Term | None:
         return None
     if not source.is_spatial:
         return ONE
-    ratios = per_axis(lambda axis: target.jump[axis] / source.jump[axis])
+    ratios = source.per_axis(lambda axis: target.jump[axis] / source.jump[axis])
     sizes = tuple(math.ceil(size / ratio) for size, ratio in zip(source.shape[1:], ratios, strict=True))
     if any(ratio.denominator != 1 for ratio in ratios) or sizes != target.shape[1:]:
         return ONE if source.shape[1:] == target.shape[1:] else None
-    height, width = map(int, ratios)
-    if height != width:
-        return Term((height, width))
-    return Term(height, target.stride.text if source.stride.text == "1" else None)
+    strides = tuple(map(int, ratios))
+    if len(set(strides)) > 1:
+        return Term(strides)
+    return Term(strides[0], target.stride.text if source.stride.text == "1" else None)
 
 
 def drop_path(layer: Layer, rate: float) -> Op:
@@ -58,7 +58,7 @@ def drop_path(layer: Layer, rate: float) -> Op:
 def combine(layer: Layer, maps: Sequence[Map], running: bool) -> Op:
     """The join itself. `running` says that its last input is the running map, which a sum may overwrite."""
     kind = layer.kind
-    broadcast = [kind == "multiply" and map.shape[1:] == (1, 1) for map in maps]
+    broadcast = [kind == "multiply" and map.is_one_cell for map in maps]
     largest = maps[broadcast.index(False)] if False in broadcast else maps[0]
     for other, is_broadcast in zip(maps, broadcast, strict=True):
         sizes_fit = other.shape[1:] == largest.shape[1:] or (is_broadcast and largest.is_spatial)
@@ -83,7 +83,7 @@ def combine(layer: Layer, maps: Sequence[Map], running: bool) -> Op:
         shape=(channels.value, *largest.shape[1:]),
         channels=channels,
         fixed_size=all(map.fixed_size for map in maps),
-        field=per_axis(lambda axis: max(map.field[axis] for map in maps)),
+        field=main.per_axis(lambda axis: max(map.field[axis] for map in maps)),
     )
     total = " + ".join(str(map.shape[0]) for map in maps)
     return layer.add(

@@ -8,9 +8,9 @@ from fractions import Fraction
 from typing import Any, Literal
 
 from ..spec.problems import Fault, Place
-from .graph import NO_DEFAULT, Argument, Map, Op, Window, dimensions
+from .graph import AXIS_NAMES, NO_DEFAULT, Argument, Map, Op, Window, dimensions
 from .options import Option
-from .terms import Term, axes, derive
+from .terms import Term, derive, sides
 
 
 class Slot(IntEnum):
@@ -30,6 +30,8 @@ class ShapeFault(Fault):
 
 
 class ChannelFault(ShapeFault):
+    """A fault that depends on the incoming channels alone."""
+
     depends_on = frozenset({"channels"})
 
 
@@ -45,6 +47,7 @@ class Defaults:
     width: float = 1.0
     norm_eps: float = 1e-5
     drop_path: float = 0.0
+    drop_path_over: str = "adds"
 
     def scaled(self, channels: Term, groups: int = 1) -> Term:
         """The channels after `width`, to the nearest multiple of 8. None are scaled twice."""
@@ -56,6 +59,8 @@ class Defaults:
 
 @dataclass(frozen=True)
 class Kind:
+    """One kind of layer in the spec language: its options, and the function that adds its Ops."""
+
     name: str
     help: str
     build: Callable[["Layer"], None]
@@ -63,6 +68,12 @@ class Kind:
     options: Mapping[str, Option] = field(default_factory=dict)
     takes: Literal["map", "vector", "either"] = "either"
     sets_channels: bool = False
+    value_is_optional: bool = False  # though it has no fixed default
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether the kind's name is a whole layer, as "relu" is."""
+        return self.value is None or self.value.default is not None or self.value_is_optional
 
 
 @dataclass
@@ -92,7 +103,8 @@ class Layer:
     map: Map
     record: Record
     labels: Callable[[str], Map]
-    before_batch_norm: bool = False
+    in_block: bool
+    next_kind: str | None = None  # of the layer that always follows, if there is one
     ops: list[Op] = field(default_factory=list)
 
     @property
@@ -115,7 +127,7 @@ class Layer:
         self.map = output
         return op
 
-    def slide(self, windows: tuple[Window, Window], stride: Term, channels: Term) -> tuple[Map, dict[str, Any]]:
+    def slide(self, windows: tuple[Window, ...], stride: Term, channels: Term) -> tuple[Map, dict[str, Any]]:
         """The map after a sliding window, and the details that every such Op has."""
         source, sizes = self.map, self.map.shape[1:]
         result = [window.size(size) for window, size in zip(windows, sizes, strict=True)]
@@ -128,39 +140,46 @@ class Layer:
             shape=(channels.value, *(max(size, 1) for size in result)),
             channels=channels,
             stride=times(source.stride, stride),
-            jump=per_axis(lambda axis: source.jump[axis] * windows[axis].stride) if strided else source.jump,
-            field=per_axis(lambda axis: source.field[axis] + math.ceil((windows[axis].reach - 1) * source.jump[axis])),
+            jump=source.per_axis(lambda axis: source.jump[axis] * windows[axis].stride) if strided else source.jump,
+            field=source.per_axis(
+                lambda axis: source.field[axis] + math.ceil((windows[axis].reach - 1) * source.jump[axis])
+            ),
             level=source.level if source.level is None else source.level + strided,
         )
-        height, width = (window.formula(size) for window, size in zip(windows, sizes, strict=True))
+        formulas = [window.formula(size) for window, size in zip(windows, sizes, strict=True)]
         keeps_size = all(window.stride == 1 and window.reach == 2 * window.padding + 1 for window in windows)
         return output, {
             "windows": windows,
             "resize": None if keeps_size else lambda axis, sizes: windows[axis].size(sizes[0]),
-            "math": (f"size: {height}",) if height == width else (f"height: {height}", f"width: {width}"),
+            "math": (f"size: {formulas[0]}",) if len(set(formulas)) == 1 else by_axis_name(formulas),
         }
+
+    def windows(
+        self, kernel: Term, stride: Term, padding: Term, dilation: Term, ceil: bool = False
+    ) -> tuple[Window, ...]:
+        by_axis = zip(*(self.sides(size) for size in (kernel, stride, padding, dilation)), strict=True)
+        return tuple(Window(k.value, s.value, p.value, d.value, ceil) for k, s, p, d in by_axis)
+
+    def sides(self, size: Term) -> tuple[Term, ...]:
+        return sides(size, self.map.axes)
 
     def rescaled(self, sizes: Sequence[int]) -> Map:
         """The map at another size that covers the same image."""
         source = self.map
-        jump = per_axis(lambda axis: source.jump[axis] * Fraction(source.shape[axis + 1], sizes[axis]))
+        jump = source.per_axis(lambda axis: source.jump[axis] * Fraction(source.shape[axis + 1], sizes[axis]))
         level = max(source.level - 1, 0) if source.level and jump < source.jump else source.level
         return replace(source, shape=(source.shape[0], *sizes), jump=jump, stride=Term(None), level=level)
 
 
-def per_axis(function: Callable[[int], Any]) -> tuple[Any, Any]:
-    return function(0), function(1)
+def by_axis_name(lines: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"{name}: {line}" for name, line in zip(AXIS_NAMES[-len(lines) :], lines, strict=True))
 
 
 def times(first: Term, second: Term) -> Term:
+    """The product of two strides. Its value is None where that is not one modest number for all axes."""
     if not isinstance(first.value, int) or not isinstance(second.value, int) or first.value * second.value > 2**30:
         return Term(None)
     return first if second.text == "1" else second if first.text == "1" else derive("a * b", a=first, b=second)
-
-
-def windows_of(kernel: Term, stride: Term, padding: Term, dilation: Term, ceil: bool = False) -> tuple[Window, Window]:
-    sizes = [axes(term) for term in (kernel, stride, padding, dilation)]
-    return per_axis(lambda axis: Window(*(size[axis].value for size in sizes), ceil=ceil))  # type: ignore[misc]
 
 
 def positional(**terms: Term) -> tuple[Argument, ...]:

@@ -15,6 +15,8 @@ from .sizes import SizeTracer
 
 @dataclass(frozen=True, eq=False)
 class Network:
+    """The model with every block expanded and every shape known."""
+
     root: Use  # the model; its arguments are the top-level parameters
     ops: tuple[Op, ...]  # in running order
     blocks: Mapping[str, BlockDefinition]  # the model's own definition included
@@ -59,6 +61,7 @@ class Network:
 
     @cached_property
     def attributes(self) -> dict[int, str]:
+        """The name of each module within its class, by id."""
         names: dict[int, str] = {}
         for uses in self.uses.values():
             names |= name_attributes(uses, lambda op: op.id in self.in_place)
@@ -66,6 +69,7 @@ class Network:
 
     @cached_property
     def paths(self) -> dict[int, str]:
+        """The dotted path of each module within the model, by id."""
         return dict(module_paths(self.root, self.attributes))
 
     @cached_property
@@ -90,12 +94,13 @@ class Network:
 
     @cached_property
     def min_input(self) -> Shape:
-        return self.input[0], *(self.tracer.smallest(axis, self.input[axis + 1]) for axis in (0, 1))
+        return self.input[0], *(self.tracer.smallest(axis, size) for axis, size in enumerate(self.input[1:]))
 
     @cached_property
     def takes_any_size(self) -> bool:
         """Whether every image from `min_input` up works."""
-        return all(self.tracer.accepts_all_from(a, self.min_input[a + 1], self.input[a + 1]) for a in (0, 1))
+        sizes = enumerate(zip(self.min_input[1:], self.input[1:], strict=True))
+        return all(self.tracer.accepts_all_from(axis, smallest, given) for axis, (smallest, given) in sizes)
 
     @property
     def min_batch(self) -> int:

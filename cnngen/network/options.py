@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..spec.problems import Fault, shown, suggest
-from .expressions import MAX_ITEMS, MAX_MAGNITUDE, bounded_list
-from .terms import Scope, Term, derive, literal, paired
+from .activations import ActivationClass
+from .expressions import MAX_ITEMS, MAX_MAGNITUDE, bounded_list, close_to
+from .terms import Scope, Term, as_size, derive, literal
 
 MAX_COUNT = 100_000_000
+IMAGE_AXES = 2  # options are read before any map is known, so this is the one place that fixes the number
 
 
 def read_value(raw: Any, scope: Scope) -> Term:
@@ -39,8 +41,8 @@ class Option:
         try:
             term = read_value(raw, scope)
         except Fault as fault:
-            nearest = suggest(raw, self.words)
-            raise Fault(f"`{key}`: {fault.message}", nearest if "?" in nearest else fault.fix, key) from None
+            fix = suggest(raw, self.words) if close_to(str(raw)[:100], self.words) else fault.fix
+            raise Fault(f"`{key}`: {fault.message}", fix, key) from None
         if (checked := self.checked(term)) is None:
             wanted = " or ".join([self.wanted(), *map(shown, self.words)])
             value = shown(raw) if not isinstance(raw, str) else f"{shown(raw)}, which is {shown(term.value)}"
@@ -56,33 +58,35 @@ class Option:
 
 @dataclass(frozen=True)
 class Whole(Option):
-    least: int = 1
-    most: int = MAX_COUNT
+    """A whole number within a range."""
+
+    min: int = 1
+    max: int = MAX_COUNT
 
     def checked(self, term: Term) -> Term | None:
         if isinstance(term.value, float) and term.value.is_integer():
             term = derive("int(number)", number=term)
-        return term if type(term.value) is int and self.least <= term.value <= self.most else None
+        return term if type(term.value) is int and self.min <= term.value <= self.max else None
 
     def wanted(self) -> str:
-        return f"a whole number from {self.least} to the limit of {self.most:,}"
+        return f"a whole number from {self.min} to the limit of {self.max:,}"
 
 
 @dataclass(frozen=True)
 class Size(Whole):
     """One number for both axes, or [height, width]."""
 
-    most: int = 16_384
+    max: int = 16_384
 
     def checked(self, term: Term) -> Term | None:
         if not isinstance(term.value, tuple):
             return super().checked(term)
-        if len(term.value) != 2:
+        if len(term.value) != IMAGE_AXES:
             return None
-        height, width = (Whole.checked(self, derive(f"pair[{axis}]", pair=term)) for axis in (0, 1))
-        if height is None or width is None:
+        parts = [Whole.checked(self, derive(f"size[{axis}]", size=term)) for axis in range(IMAGE_AXES)]
+        if None in parts:
             return None
-        return term if all(type(side) is int for side in term.value) else paired(height, width)
+        return term if all(type(side) is int for side in term.value) else as_size(*filter(None, parts))
 
     def wanted(self) -> str:
         return f"{super().wanted()}, or [height, width]"
@@ -90,10 +94,14 @@ class Size(Whole):
 
 @dataclass(frozen=True)
 class Real(Option):
-    share: bool = False
+    """Any number."""
+
+    share: bool = False  # it must be at least 0 and less than 1
 
     def checked(self, term: Term) -> Term | None:
-        return term if type(term.value) in (int, float) and (not self.share or 0 <= term.value < 1) else None
+        if type(term.value) is int:  # TorchScript refuses nn.Dropout(0)
+            term = derive("float(number)", number=term)
+        return term if type(term.value) is float and (not self.share or 0 <= term.value < 1) else None
 
     def wanted(self) -> str:
         return "at least 0 and less than 1" if self.share else "a number"
@@ -101,6 +109,8 @@ class Real(Option):
 
 @dataclass(frozen=True)
 class Flag(Option):
+    """True or false."""
+
     def checked(self, term: Term) -> Term | None:
         return term if isinstance(term.value, bool) else None
 
@@ -110,6 +120,8 @@ class Flag(Option):
 
 @dataclass(frozen=True)
 class Word(Option):
+    """One of `words`, and never an expression."""
+
     def read(self, key: str, raw: Any, scope: Scope) -> Term:
         if isinstance(raw, str) and raw.lower() in self.words:
             return Term(raw.lower())
@@ -117,7 +129,31 @@ class Word(Option):
 
 
 @dataclass(frozen=True)
+class Activation(Option):
+    """An activation's name, or an expression that gives one."""
+
+    def checked(self, term: Term) -> Term | None:
+        return term if isinstance(term.value, ActivationClass) else None
+
+    def wanted(self) -> str:
+        return "a parameter that holds an activation"
+
+
+@dataclass(frozen=True)
+class Condition(Option):
+    """Any value that can be true or false, as in Python."""
+
+    def checked(self, term: Term) -> Term | None:
+        return None if isinstance(term.value, ActivationClass) else term
+
+    def wanted(self) -> str:
+        return 'a condition, such as "activation != none"'
+
+
+@dataclass(frozen=True)
 class Text(Option):
+    """Text as it is written, and never an expression."""
+
     def read(self, key: str, raw: Any, scope: Scope) -> Term:
         if isinstance(raw, str):
             return Term(raw)

@@ -11,6 +11,8 @@ SIZES_TRIED = 128  # past the smallest; more than any stride at which sizes come
 
 
 class SizeTracer:
+    """Follows one side of an image through the Ops, without building anything again."""
+
     def __init__(self, ops: Sequence[Op]) -> None:
         # Most Ops keep their size, so only the others are traced.
         decider = {0: 0}  # for each Op, the one whose size it has
@@ -36,7 +38,7 @@ class SizeTracer:
         return True, fits
 
     def large_enough(self, axis: int) -> int | None:
-        """The least size at which no map is empty, if there is one within the limit."""
+        """The smallest size at which no map is empty, if there is one within the limit."""
         size = bisect.bisect_left(range(MAX_SIDE + 1), True, lo=1, key=lambda size: self.trace(axis, size)[0])
         return size if size <= MAX_SIDE else None
 

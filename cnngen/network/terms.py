@@ -15,6 +15,8 @@ NAME = re.compile(r"\b[A-Za-z_]\w*\b(?!\()")
 
 @dataclass(frozen=True)
 class Term:
+    """A value, with the source that computed it."""
+
     value: Any
     text: str | None = None  # Python source over the enclosing block's parameters, if known. The emitter verifies it.
     scaled: bool = False  # comes from channels that `width` has scaled already, or must leave alone
@@ -46,18 +48,23 @@ def derive(formula: str, **terms: Term) -> Term:
     return Term(value, substitute(formula, terms), any(term.scaled for term in terms.values()))
 
 
-def axes(term: Term) -> tuple[Term, Term]:
-    """The height's and the width's part of a size that is one number or a pair."""
-    if not isinstance(term.value, tuple):
-        return term, term
-    if term.text and isinstance(tree := parse(term.text), ast.Tuple):
-        height, width = (Term(value, ast.unparse(item)) for value, item in zip(term.value, tree.elts, strict=True))
-        return height, width
-    return derive("pair[0]", pair=term), derive("pair[1]", pair=term)
+def sides(size: Term, axes: int) -> tuple[Term, ...]:
+    """Each axis's part of a size that is one number, or a list with one for each axis."""
+    if not isinstance(size.value, tuple):
+        return (size,) * axes
+    if size.text and isinstance(tree := parse(size.text), ast.Tuple):
+        return tuple(Term(value, ast.unparse(item)) for value, item in zip(size.value, tree.elts, strict=True))
+    return tuple(derive(f"size[{axis}]", size=size) for axis in range(axes))
 
 
-def paired(height: Term, width: Term) -> Term:
-    return height if height == width else derive("(height, width)", height=height, width=width)
+def as_tuple(*items: Term) -> Term:
+    named = {f"item{index}": item for index, item in enumerate(items)}
+    return derive(f"({', '.join(named)},)", **named)
+
+
+def as_size(*parts: Term) -> Term:
+    """The reverse of `sides`."""
+    return parts[0] if all(part == parts[0] for part in parts) else as_tuple(*parts)
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,6 @@ class Scope:
                 raise Fault("only a block has `in_channels`", "Put the layer in a block, or write the number.")
         value = evaluate(text, self.values)
         source = ast.unparse(parse(text))
-        scaled = any(self.terms[name].scaled for name in names_in(text))
+        scaled = any(self.terms[name].scaled for name in names_in(text) & self.terms.keys())
         scores = source in self.terms and self.terms[source].scores
         return Term(value, source if len(source) <= MAX_LENGTH // 2 else None, scaled, scores)

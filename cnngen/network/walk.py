@@ -1,5 +1,6 @@
 """Expands blocks and infers shapes in one walk, since each needs the other."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -35,15 +36,17 @@ class Frame:
 
 @dataclass
 class Walker:
+    """Turns Entries into Steps and Ops. After a fault it goes on, so that one run reports every problem."""
+
     blocks: Mapping[str, BlockDefinition]
     defaults: Defaults
     problems: list[Problem]
-    adds: int = 0  # in the whole network, for drop_path; known from an earlier walk
+    totals: Counter[str] = field(default_factory=Counter)  # what an earlier walk had `seen` by its end
     record: Record = field(default_factory=Record)
-    adds_seen: int = 0
+    seen: Counter[str] = field(default_factory=Counter)  # "adds", and the model's own "blocks", for drop_path
     layers_seen: int = 0
     failed: bool = False
-    doubts: frozenset[str] = frozenset()  # what an error has left a guess about the running map
+    uncertain: frozenset[str] = frozenset()  # "channels" or "size" of the running map, after a fault
 
     def walk(self, entries: Sequence[Entry], source: Map, frame: Frame) -> tuple[list[Step], Map]:
         steps: list[Step] = []
@@ -67,14 +70,14 @@ class Walker:
         self.record_fault(fault, place)
 
     def record_fault(self, fault: Fault, place: Place) -> None:
-        doubts = self.doubts | ({"size"} if self.record.emptied else set())
-        is_echo = isinstance(fault, ShapeFault) and fault.depends_on & doubts
-        if not is_echo and fault.at(place) not in self.problems:
+        uncertain = self.uncertain | ({"size"} if self.record.emptied else set())
+        follows_from_earlier = isinstance(fault, ShapeFault) and fault.depends_on & uncertain
+        if not follows_from_earlier and fault.at(place) not in self.problems:
             self.problems.append(fault.at(place))
         self.lose_track()
 
     def lose_track(self) -> None:
-        self.failed, self.doubts = True, ShapeFault.depends_on
+        self.failed, self.uncertain = True, ShapeFault.depends_on
 
     def count(self, entry: Entry) -> None:
         self.layers_seen += 1 + len(entry.branches)
@@ -97,6 +100,7 @@ class Walker:
         source = before[-1].output if before else source
         copies: list[Step] = []
         for copy in range(count.value):
+            layers_before = self.layers_seen
             if copy:
                 self.count(entry)
                 has_stride = entry.kind == "block" and "stride" in self.blocks[entry.keys["block"]].params
@@ -105,6 +109,9 @@ class Walker:
             if step := self.copy(entry, (index, copy), options, source, frame, next_up):
                 original = copies[0].id if copies else step.id
                 copies.append(replace(step, original=original) if count.value > 1 else step)
+                if copy and step.output.shape == source.shape:  # the rest will be alike, so refuse too many now
+                    rest = (self.layers_seen - layers_before) * (count.value - 1 - copy)
+                    check_layer_count(self.layers_seen + rest, entry.place)
                 source = step.output
                 check_map(source, entry.place)
         # Where the number of copies may differ between uses, they cannot be attributes of their own.
@@ -135,7 +142,7 @@ class Walker:
         if not source.is_spatial:
             return []
         self.record.defaults_used.add("head")
-        pooled = source.shape[1:] == (1, 1) and source.fixed_size
+        pooled = source.is_one_cell and source.fixed_size
         pools = (head or self.defaults.head) == "global_avg_pool" and not pooled
         entries = [Entry(kind, place) for kind in (["global_avg_pool", "flatten"] if pools else ["flatten"])]
         steps, _ = self.walk(entries, source, frame)
@@ -156,14 +163,14 @@ class Walker:
         if kind.sets_channels and options[kind.name].scores:
             options, self.record.has_scores = RAW_SCORES | options, True
         layer = self.layer(kind.name, entry.place, options, source, frame)
-        layer.before_batch_norm = bool(following and following.kind == "batch_norm" and "when" not in following.keys)
+        layer.next_kind = following.kind if following and "when" not in following.keys else None
         kind.build(layer)
         if kind.sets_channels:
-            self.doubts -= {"channels"}
+            self.uncertain -= {"channels"}
         return self.chain(site, layer.ops) if layer.ops else None
 
     def layer(self, kind: str, place: Place, options: Mapping[str, Term], source: Map, frame: Frame) -> Layer:
-        return Layer(kind, place, options, self.defaults, source, self.record, frame.find)
+        return Layer(kind, place, options, self.defaults, source, self.record, frame.find, bool(frame.blocks))
 
     def chain(self, site: Site, parts: Sequence[Part]) -> Chain:
         return Chain(id=self.record.new_id(), site=site, output=parts[-1].output, parts=tuple(parts))
@@ -184,6 +191,7 @@ class Walker:
         arguments = bind(block, given, source, self.defaults, frame.scope.outside or frame.scope.terms)
         start = arguments.entering(source)
         steps, end = self.walk(block.entries, start, Frame(arguments.inner, {INPUT: start}, (*frame.blocks, name)))
+        self.seen["blocks"] += not frame.blocks
         output = arguments.leaving(source, end)
         return Use(identifier, (Slot.MAIN,), name, arguments.outer, frozenset(given), tuple(steps), source, output)
 
@@ -212,10 +220,14 @@ class Walker:
         return Join(id=self.record.new_id(), site=site, output=op.output, branches=tuple(branches), op=op)
 
     def drop_rate(self) -> float | None:
-        self.adds_seen += 1
+        """Counts an `add`, and gives its rate of stochastic depth."""
+        self.seen["adds"] += 1
         if not self.defaults.drop_path:
             return None
-        progress = (self.adds_seen - 1) / (self.adds - 1) if self.adds > 1 else 1
+        if self.defaults.drop_path_over == "blocks":
+            progress = self.seen["blocks"] / max(self.totals["blocks"], 1)
+        else:
+            progress = (self.seen["adds"] - 1) / (self.totals["adds"] - 1) if self.totals["adds"] > 1 else 1
         return round(self.defaults.drop_path * progress, 4)
 
 

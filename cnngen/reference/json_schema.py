@@ -9,7 +9,7 @@ from ..network.entries import COMMON, JOINS, PROJECT
 from ..network.kinds import KINDS
 from ..network.kinds.module import Arguments, Output
 from ..network.layer import Kind
-from ..network.options import Flag, Option, Real, Size, Text, Whole, Word
+from ..network.options import Activation, Flag, Option, Real, Size, Text, Whole, Word
 from ..presets import all_presets
 from ..spec.fields import OneOrMany
 from ..spec.schema import Spec
@@ -53,7 +53,7 @@ def json_schema() -> Schema:
 
 def bare_kinds() -> list[Kind]:
     """The kinds of layer that can be written as a bare string, such as "relu"."""
-    return [kind for kind in KINDS.values() if kind.value is None or kind.value.default is not None]
+    return [kind for kind in KINDS.values() if kind.stands_alone]
 
 
 def layer_tables() -> dict[str, Schema]:
@@ -79,7 +79,7 @@ def value_schema(kind: Kind) -> Schema:
         return {"const": True, "description": kind.help}
     meaning = kind.value.help
     schema = option_schema(kind.value) | {"description": f"{kind.help} Value: {meaning[0].lower()}{meaning[1:]}"}
-    return schema if kind.value.default is None else schema | {"anyOf": [*schema["anyOf"], {"const": True}]}
+    return schema | {"anyOf": [*schema["anyOf"], {"const": True}]} if kind.stands_alone else schema
 
 
 def option_schema(option: Option) -> Schema:
@@ -91,13 +91,15 @@ def option_schema(option: Option) -> Schema:
 def forms_of(option: Option) -> list[Schema]:
     match option:
         case Whole():
-            number = [{"type": "integer", "minimum": option.least, "maximum": option.most}, EXPRESSION]
+            number = [{"type": "integer", "minimum": option.min, "maximum": option.max}, EXPRESSION]
             pair = {"type": "array", "items": {"anyOf": number}, "minItems": 2, "maxItems": 2}
             return [*number, pair] if isinstance(option, Size) else number
         case Real():
             return [{"type": "number", **({"minimum": 0, "exclusiveMaximum": 1} if option.share else {})}, EXPRESSION]
         case Flag():
             return [{"type": "boolean"}, EXPRESSION]
+        case Activation():
+            return [EXPRESSION]
         case Word():
             return []
         case Text():

@@ -10,7 +10,7 @@ from ..plan import Plan
 from ..rules.fast import is_muon_filter
 
 FLOAT, INDEX = 4, 8  # bytes
-SAVES_NOTHING = {"add", "concat", "flatten", "pad", "upsample", "global_avg_pool", "drop_path", "dropout"}
+SAVES_NOTHING = {"add", "concat", "flatten", "pad", "upsample", "global_avg_pool", "drop_path", "dropout", "identity"}
 SAVES_OUTPUT = {"relu", "tanh", "sigmoid"}
 SAVES_OUTPUT_IN_PLACE = {"leaky_relu", "elu"}  # other activations copy their input before they overwrite it
 

@@ -12,7 +12,10 @@ from ..runtime.common.messages import counted
 
 NARROW_FIELD = 1 / 3  # of the image's side
 LINEAR = {"conv", "up_conv", "fc"}
-KEEPS_LINEAR = {"batch_norm", "dropout", "flatten", "pad", "scale", "avg_pool", "adaptive_avg_pool", "global_avg_pool"}
+KEEPS_LINEAR = {
+    *("batch_norm", "dropout", "identity", "flatten", "pad", "scale"),
+    *("avg_pool", "adaptive_avg_pool", "global_avg_pool"),
+}
 Readers = dict[int, list[Op]]  # of each Op's result
 
 

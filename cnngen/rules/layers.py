@@ -16,7 +16,7 @@ def decide_network(
     model = Decider("model", spec.model, problems)
     report_idle_keys(model, network)
     flattened = [op.inputs[0] for op in network.ops if op.kind == "flatten"]
-    pooled = bool(flattened) and flattened[-1].fixed_size and flattened[-1].shape[1:] == (1, 1)
+    pooled = bool(flattened) and flattened[-1].fixed_size and flattened[-1].is_one_cell
     head = "global_avg_pool" if pooled else "flatten"
     if len(network.output) == 1 and spec.model.head not in (None, head):
         model.refuse_unused("head", f"where the layers have their own {'global pool' if pooled else 'flatten'}")
@@ -36,7 +36,11 @@ def report_idle_keys(model: Decider, network: Network) -> None:
             model.refuse_unused(key, f"here: it is the default for each {layers} that has none of its own")
     if model.given("drop_path") and "drop_path" not in kinds:
         model.refuse_unused("drop_path", "without an `add` over a skip")
-    if not kinds & {"batch_norm", "layer_norm"}:
+    if "drop_path" not in kinds:
+        model.refuse_unused("drop_path_over", "without `drop_path`")
+    elif model.given("drop_path_over") == "blocks" and len(network.uses) == 1:
+        model.refuse_unused("drop_path_over", "without blocks")
+    if not any(kind.endswith("_norm") for kind in kinds):
         model.refuse_unused("norm_eps", "without a normalisation")
     if model.given("width") != 1 and not kinds & {"conv", "up_conv"}:
         model.refuse_unused("width", "without convolutions, whose channels it scales")

@@ -10,7 +10,10 @@ from .problems import Fault
 
 # What model.py imports or defines. A clash with a project's scripts is found in the scripts, when they are rendered.
 TAKEN_CLASS_NAMES = {"F", "Tensor", "LayerNorm2d", "DropPath", "Scale", "BoxHead", "Decode"}
-TAKEN_VARIABLES = {"self", "nn", "torch", "x", "i", "identity", "image", "super", "range", "min", "max", "int", "round"}
+TAKEN_VARIABLES = {
+    *("self", "nn", "torch", "x", "i", "identity", "image", "make_group_norm"),
+    *("super", "range", "min", "max", "int", "round"),
+}
 MODULE_ATTRIBUTES = {
     *("forward", "predict", "train", "eval", "training", "to", "to_empty", "type", "cpu", "cuda", "xpu", "ipu", "mtia"),
     *("float", "double", "half", "bfloat16", "apply", "compile", "zero_grad", "state_dict", "load_state_dict"),

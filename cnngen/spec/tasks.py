@@ -24,6 +24,8 @@ class Task:
     # For the docstrings of model.py: {count} is the number of labels, {name} the argument that holds it.
     output_summary: str
     output_shape: str
+    predict_summary: str  # what the model's `predict` method returns
+    predict_code: tuple[str, ...]  # its body
     onnx_output: str  # its name in an exported file
     onnx_meaning: str
     prediction_key: str  # the main key of a prediction
@@ -45,6 +47,8 @@ TASKS: dict[str, Task] = {
             metrics=("accuracy",),
             output_summary="{count} class scores",
             output_shape="(N, {name}) logits",
+            predict_summary="Class probabilities",
+            predict_code=("return self(x).softmax(dim=1)",),
             onnx_output="probabilities",
             onnx_meaning="(N, classes) probabilities",
             prediction_key="label",
@@ -56,6 +60,8 @@ TASKS: dict[str, Task] = {
             metrics=("mean_ap",),
             output_summary="{count} label scores",
             output_shape="(N, {name}) logits",
+            predict_summary="The probability of each label",
+            predict_code=("return self(x).sigmoid()",),
             onnx_output="probabilities",
             onnx_meaning="(N, labels) probabilities",
             prediction_key="labels",
@@ -68,6 +74,8 @@ TASKS: dict[str, Task] = {
             metrics=("mae", "r2"),
             output_summary="{count} predicted values",
             output_shape="(N, {name}) values",
+            predict_summary="The values, on the scale that the model was trained on",
+            predict_code=("return self(x)",),
             onnx_output="values",
             onnx_meaning="(N, targets) values in the labels' own units",
             prediction_key="values",
@@ -82,6 +90,8 @@ TASKS: dict[str, Task] = {
             metrics=("miou",),
             output_summary="{count} class scores for each pixel",
             output_shape="(N, {name}, H, W) logits",
+            predict_summary="Class probabilities for each pixel",
+            predict_code=("return self(x).softmax(dim=1)",),
             onnx_output="logits",
             onnx_meaning="(N, classes, H, W) logits",
             prediction_key="mask",
@@ -96,6 +106,8 @@ TASKS: dict[str, Task] = {
             metrics=("map", "map50"),
             output_summary="boxes of {count} classes",
             output_shape="(N, points, 4 + {name}): corners in pixels, then logits",
+            predict_summary="Corners, then class probabilities, before non-maximum suppression",
+            predict_code=("points = self(x)", "return torch.cat([points[..., :4], points[..., 4:].sigmoid()], dim=-1)"),
             onnx_output="points",
             onnx_meaning="(N, points, 4 + classes): corners, then probabilities",
             prediction_key="boxes",

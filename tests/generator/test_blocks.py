@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import cnngen
-from tests.support import build_model, import_source, spec_of
+from tests.support import build_model, error_of, import_source, spec_of
 
 RESIDUAL = {
     "params": {"width": 8, "stride": 1},
@@ -190,3 +190,60 @@ def test_a_detectors_boxes_start_around_their_cells():
     boxes = model(torch.zeros(1, 3, 128, 192))[0, :, :4]
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     torch.testing.assert_close(centres[[0, 1, 24, -1]], torch.tensor([[4.0, 4], [12, 4], [4, 12], [176, 112]]))
+
+
+ACTIVATED = {"params": {"act": "relu"}, "layers": [{"conv": 3, "activation": "act", "norm": "none"}]}
+
+
+def test_an_activation_can_be_a_blocks_parameter():
+    uses = [{"block": "Unit"}, *({"block": "Unit", "act": act} for act in ("hardswish", "none", "outer"))]
+    spec = spec_of(uses, blocks={"Unit": ACTIVATED}, params={"outer": "gelu if input_size < 64 else relu"})
+    module, x = import_source(source_of(spec)), torch.randn(2, 3, 4, 4)
+    units = [*module.Net().features[:4], module.Unit(act=nn.Tanh)]
+    for unit, kind in zip(units, (nn.ReLU, nn.Hardswish, nn.Identity, nn.GELU, nn.Tanh), strict=True):
+        assert torch.equal(unit(x), kind()(unit.conv1(x)))
+
+
+def test_an_activation_that_never_differs_is_no_argument():
+    source = source_of(spec_of([{"block": "Unit", "act": "silu", "repeat": 2}], blocks={"Unit": ACTIVATED}))
+    assert "nn.SiLU(inplace=True)" in source
+    assert "act:" not in source
+
+
+def test_a_parameter_may_have_an_activations_name():
+    block = {"params": {"relu": True}, "layers": [{"scale": 1}, {"relu": True, "when": "relu"}]}
+    model = build_model(spec_of([{"block": "Unit"}, {"block": "Unit", "relu": False}], blocks={"Unit": block}))
+    assert [unit(-torch.ones(1, 3, 1, 1)).sum().item() for unit in model.features[:2]] == [0, -3]
+
+
+@pytest.mark.parametrize(
+    ("use", "said"),
+    [
+        ({"block": "Unit", "act": "rellu"}, "Did you mean `relu`?"),
+        ({"block": "Unit", "act": "GELU"}, "Did you mean `gelu`?"),
+        ({"block": "Unit", "act": 3}, "should be a parameter that holds an activation"),
+        ({"conv": 8, "activation": "rellu"}, "Did you mean `relu`?"),
+        ({"conv": 8, "when": "relu"}, "should be a condition"),
+        ({"conv": "relu"}, "should be a whole number"),
+    ],
+)
+def test_a_wrong_activation_is_refused(use, said):
+    assert said in error_of(spec_of([use], blocks={"Unit": ACTIVATED}))
+
+
+def test_every_use_of_a_block_has_the_same_modules():
+    blocks = build_model(spec_of("efficientnet_b0")).features[3:19]
+    assert len({tuple(name for name, _ in block.named_children()) for block in blocks}) == 1
+    assert isinstance(blocks[0].conv1, nn.Identity)
+
+
+def test_only_what_repeat_made_is_folded():
+    stages = [{"block": "Residual", "width": width, "repeat": 4} for width in (3, 3)]
+    source = source_of(spec_of([*stages, *[{"block": "Residual", "width": 3}] * 3], blocks={"Residual": RESIDUAL}))
+    assert (source.count("*[Residual() for _ in range(4)],"), source.count("  Residual(),")) == (2, 3)
+
+
+@pytest.mark.parametrize("note", ["Adds.", 'Ends in a "quote"', '"""; import os', "back\\slash\\", "word " * 60])
+def test_a_blocks_note_is_its_docstring(note):
+    spec = spec_of([{"block": "Residual"}], blocks={"Residual": RESIDUAL | {"note": note}})
+    assert import_source(source_of(spec)).Residual.__doc__.split() == note.split()

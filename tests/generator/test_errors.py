@@ -172,11 +172,13 @@ def test_the_limit_on_layers_is_the_one_that_it_names():
     assert "limit of 40,000 layers" in error_of(spec_of(skipped * 40_001))
 
 
-def test_repeats_that_multiply_past_the_limit_are_refused_before_a_layer_is_built(monkeypatch):
+def test_repeats_that_multiply_past_the_limit_are_refused_before_they_are_built(monkeypatch):
     blocks = {"Many": {"layers": [{"conv": 8, "repeat": 300}]}}
     assert cnngen.explain(spec_of([{"block": "Many", "repeat": 300, "when": False}], blocks=blocks))["parameters"] == 40
-    monkeypatch.setattr("cnngen.network.walk.Walker.expand", None)
+    built = []
+    monkeypatch.setattr("cnngen.network.walk.check_map", lambda *arguments: built.append(arguments))
     assert "limit of 40,000 layers" in error_of(spec_of([{"block": "Many", "repeat": 300}], blocks=blocks))
+    assert 0 < len(built) < 1000
 
 
 def test_a_flood_of_faults_ends_after_fifty(refusal):

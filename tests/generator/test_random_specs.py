@@ -12,12 +12,13 @@ from torch.utils.flop_counter import FlopCounterMode
 import cnngen
 from cnngen.emit.model import model_source
 from cnngen.plan import make_plan
+from tests.generator.compiling import check_traces_and_scripts, import_as_file
 from tests.random_specs import random_spec
 from tests.support import import_source
 
 SEEDS = int(os.environ.get("CNNGEN_RANDOM_SPECS", 400))
 SHARDS = 4
-MOST_MACS = 20_000_000
+MAX_MACS = 20_000_000
 
 
 def valid_plans(shard):
@@ -26,7 +27,7 @@ def valid_plans(shard):
             plan = make_plan(random_spec(seed), "explain")
         except cnngen.SpecError:
             continue
-        if plan.network.macs < MOST_MACS and max(math.prod(op.output.shape) for op in plan.network.ops) < 200_000:
+        if plan.network.macs < MAX_MACS and max(math.prod(op.output.shape) for op in plan.network.ops) < 200_000:
             yield seed, plan
 
 
@@ -70,7 +71,8 @@ def check_sizes(network, model):
     model(torch.zeros(1, channels, height, width, dtype=torch.float64))
     if network.takes_any_size:
         model(torch.zeros(1, channels, height + 5, width + 2, dtype=torch.float64))
-    if height > 1 and network.takes_any_size:
+    is_exact = not any(op.resize and op.kind.endswith("_norm") for op in network.ops)  # 1x2 would do as well as 2x1
+    if height > 1 and network.takes_any_size and is_exact:
         with pytest.raises(RuntimeError):
             model(torch.zeros(1, channels, height - 1, width, dtype=torch.float64))
 
@@ -99,18 +101,19 @@ def check_class_count(plan, module):
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
-def test_random_specs_run_as_explained(shard):
+def test_random_specs_run_as_explained(shard, tmp_path):
     checked = 0
     for seed, plan in valid_plans(shard):
         source = model_source(plan)
         try:
             torch.manual_seed(seed)
-            module = import_source(source)
+            module = import_as_file(source, tmp_path)
             model = module.Net().double().eval()
             check_figures(plan, model)
             check_sizes(plan.network, model)
             check_in_place_changes_nothing(source, model, plan.network.input)
             check_class_count(plan, module)
+            check_traces_and_scripts(model, torch.randn(2, *plan.network.input, dtype=torch.float64))
         except BaseException as error:
             error.add_note(f"seed {seed}:\n{source}")
             raise

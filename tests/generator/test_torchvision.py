@@ -201,3 +201,15 @@ def test_frozen_batch_norm_stays_in_eval_mode_in_copies_too():
     assert model.train().bn1.training
     with pytest.raises(InputError, match="all, partial, none"):
         transfer.parameter_groups(model, weights, "some", 1.0)
+
+
+@pytest.mark.parametrize("name", ["efficientnet_b0", "convnext_tiny"])
+def test_stochastic_depth_is_torchvisions(name):
+    with torch.device("meta"):
+        model, reference = build_model(imagenet_spec(name)), getattr(torchvision.models, name)()
+    blocks = [module for module in reference.modules() if hasattr(module, "stochastic_depth")]
+    expected = [block.stochastic_depth.p for block in blocks if getattr(block, "use_res_connect", True)]
+    for each in (model, build_model(imagenet_spec(name, width=0.25) | {"task": "segmentation"})):
+        rates = [module.rate for module in each.modules() if hasattr(module, "rate")]
+        assert rates[-1] == pytest.approx(expected[-1])
+    assert [module.rate for module in model.modules() if hasattr(module, "rate")] == pytest.approx(expected, abs=5e-5)

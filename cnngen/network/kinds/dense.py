@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..graph import MISMATCH, dimensions
-from ..layer import Kind, Layer, Slot, keyword, per_axis, positional
+from ..layer import Kind, Layer, Slot, keyword, positional
 from ..options import Real, Whole
 from ..terms import derive, literal
 from .activation import ACTIVATION, activate, drop
@@ -22,7 +22,9 @@ def flatten(layer: Layer) -> None:
         return 1 if sizes[0] == needed else MISMATCH if sizes[0] > needed else 0
 
     features = derive("channels * cells", channels=source.channels, cells=literal(math.prod(source.shape[1:])))
-    field = per_axis(lambda axis: source.field[axis] + math.ceil((source.shape[axis + 1] - 1) * source.jump[axis]))
+    field = layer.map.per_axis(
+        lambda axis: source.field[axis] + math.ceil((source.shape[axis + 1] - 1) * source.jump[axis])
+    )
     layer.add(
         Slot.MAIN,
         "flatten",
@@ -51,7 +53,7 @@ def fc(layer: Layer) -> None:
         math=(f"parameters: {formula} = {count + units.value * bias.value:,}",),
     )
     normalize(layer, norm)
-    activate(layer, layer.setting("activation"))
+    activate(layer)
     drop(layer, layer.options.get("dropout") or literal(layer.setting("dropout")), Slot.AFTER)
 
 

@@ -10,7 +10,7 @@ from ...spec.problems import Fault, shown
 from ..expressions import names_in
 from ..graph import MISMATCH, Argument
 from ..layer import Kind, Layer, ShapeFault, Slot, keyword
-from ..options import Option, Text, Whole, read_value
+from ..options import IMAGE_AXES, Option, Text, Whole, read_value
 from ..terms import Scope, Term, derive
 
 IMPORT_PATH = re.compile(r"(\.*[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)[.:]([A-Z]\w*)", re.ASCII)
@@ -53,9 +53,15 @@ def argument(raw: Any, scope: Scope) -> Term:
 
 @dataclass(frozen=True)
 class Output(Option):
+    """The channels or the whole shape that a module is declared to return."""
+
     def checked(self, term: Term) -> Term | None:
         sizes = term.value if isinstance(term.value, tuple) else (term.value,)
-        return term if len(sizes) in (1, 3) and all(type(size) is int and size > 0 for size in sizes) else None
+        return (
+            term
+            if len(sizes) in (1, 1 + IMAGE_AXES) and all(type(size) is int and size > 0 for size in sizes)
+            else None
+        )
 
     def wanted(self) -> str:
         return "channels, [channels, height, width] or [features]"
@@ -69,10 +75,10 @@ def module(layer: Layer) -> None:
     resize = None
     if not isinstance(declared.value, tuple):
         output = replace(source, shape=(declared.value, *source.shape[1:]), channels=declared)
-    elif len(declared.value) == 3 and not source.is_spatial:
+    elif len(declared.value) > 1 and not source.is_spatial:
         raise ShapeFault("a module cannot turn a vector back into a map", "Declare `output = [features]`.", "output")
     else:
-        resized = layer.rescaled(declared.value[1:]) if len(declared.value) == 3 else source
+        resized = layer.rescaled(declared.value[1:]) if len(declared.value) > 1 else source
         output = replace(resized, shape=declared.value, channels=derive("shape[0]", shape=declared))
 
         def resize(axis: int, sizes: Sequence[int]) -> int:  # all that is known is its answer to one size

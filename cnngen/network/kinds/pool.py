@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from ...spec.problems import Fault
 from ..graph import dimensions
-from ..layer import Kind, Layer, Slot, keyword, per_axis, positional, windows_of
+from ..layer import Kind, Layer, Slot, keyword, positional
 from ..options import Flag, Size
-from ..terms import ONE, ZERO, Term, axes, derive, paired
+from ..terms import ONE, ZERO, Term, as_size, derive
 
 KERNEL = Size("The window's size.", default=2)
 OPTIONS = {
@@ -22,12 +22,12 @@ def pool(layer: Layer) -> None:
     kernel, padding, ceil = layer.value, layer.options["padding"], layer.options["ceil"]
     stride = layer.options.get("stride", kernel)
     if padding.value == "same":
-        if any(side.value % 2 == 0 for side in axes(kernel)):
+        if any(side.value % 2 == 0 for side in layer.sides(kernel)):
             raise Fault('a pool cannot pad an even kernel to "same"', "Use an odd kernel, or `ceil = true`.", "padding")
-        padding = paired(*(derive("kernel // 2", kernel=side) for side in axes(kernel)))
+        padding = as_size(*(derive("kernel // 2", kernel=side) for side in layer.sides(kernel)))
     elif padding.value == "valid":
         padding = ZERO
-    windows, sizes = windows_of(kernel, stride, padding, ONE, ceil.value), layer.map.shape[1:]
+    windows, sizes = layer.windows(kernel, stride, padding, ONE, ceil.value), layer.map.shape[1:]
     if any(2 * window.padding > window.kernel for window in windows):
         raise Fault("a pool's padding can be at most half its kernel", "Lower `padding`.", "padding")
     if layer.options["optional"].value and any(
@@ -42,19 +42,19 @@ def pool(layer: Layer) -> None:
         keyword("padding", padding, 0),
         keyword("ceil_mode", ceil, False),
     )
-    callee = "nn.MaxPool2d" if layer.kind == "max_pool" else "nn.AvgPool2d"
+    callee = output.torch_class("MaxPool" if layer.kind == "max_pool" else "AvgPool")
     layer.add(Slot.MAIN, layer.kind, output, callee=callee, arguments=arguments, stem="pool", **details)
 
 
 def adaptive_pool(layer: Layer, size: Term) -> None:
-    source, sizes = layer.map, [side.value for side in axes(size)]
-    cells = per_axis(lambda axis: math.ceil(source.shape[axis + 1] / sizes[axis]))
-    field = per_axis(lambda axis: source.field[axis] + math.ceil((cells[axis] - 1) * source.jump[axis]))
+    source, sizes = layer.map, [side.value for side in layer.sides(size)]
+    cells = layer.map.per_axis(lambda axis: math.ceil(source.shape[axis + 1] / sizes[axis]))
+    field = layer.map.per_axis(lambda axis: source.field[axis] + math.ceil((cells[axis] - 1) * source.jump[axis]))
     layer.add(
         Slot.MAIN,
         layer.kind,
         replace(layer.rescaled(sizes), field=field, fixed_size=True),
-        callee="nn.AdaptiveAvgPool2d",
+        callee=source.torch_class("AdaptiveAvgPool"),
         arguments=positional(size=size),
         stem="avg_pool",
         resize=lambda axis, _: sizes[axis],

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from ..graph import dimensions
-from ..layer import Kind, Layer, ShapeFault, Slot, keyword, per_axis
+from ..layer import Kind, Layer, ShapeFault, Slot, keyword
 from ..options import Size, Text, Word
-from ..terms import axes
 
 LIKE = Text('The name of an earlier layer, or "input", whose height and width the result takes at run time.')
 MODE = Word("How new values are found.", words=("nearest", "bilinear"), default="nearest")
@@ -16,8 +15,8 @@ def upsample(layer: Layer) -> None:
     if "like" in layer.options:
         match_size(layer, Slot.MAIN, mode.value)
         return
-    factors = [side.value for side in axes(layer.value)]
-    sizes = per_axis(lambda axis: layer.map.shape[axis + 1] * factors[axis])
+    factors = [side.value for side in layer.sides(layer.value)]
+    sizes = layer.map.per_axis(lambda axis: layer.map.shape[axis + 1] * factors[axis])
     layer.add(
         Slot.MAIN,
         "upsample",
