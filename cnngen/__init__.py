@@ -11,17 +11,26 @@ __all__ = ["OutputError", "SpecError", "explain", "render"]
 
 
 def render(
-    spec: str | Path | Mapping[str, Any], out: str | Path | None = None, *, package: bool = False, force: bool = False
+    spec: str | Path | Mapping[str, Any],
+    out: str | Path | None = None,
+    *,
+    package: bool = False,
+    script: bool = False,
+    force: bool = False,
 ) -> dict[str, str]:
     """The text of each generated file, by its path. With `out` they are also written.
 
     An `out` that ends in .py, or none, gives the model alone; any other gives a whole project in that folder.
+    `script` gives the model and its training as one .py file.
     Raises SpecError for a bad spec, and OutputError rather than replace a file that was edited, unless `force`.
     """
     from .output.write import apply_changes, refuse_to_lose_work
-    from .rendering import render_files
+    from .rendering import render_files, render_script
 
-    rendering = render_files(spec, None if out is None else Path(out), package)
+    if script and package:
+        raise ValueError("`package` is for a project: a script imports nothing from beside it")
+    path = None if out is None else Path(out)
+    rendering = render_script(spec, path) if script else render_files(spec, path, package)
     if out is not None:
         changes = rendering.changes()
         if not force:

@@ -8,6 +8,7 @@ from .emit.text import LINE_LENGTH
 from .output.changes import Change, find_changes
 from .output.owning import check_owned_names, owned_names, runtime_uses
 from .output.stamps import stamped
+from .output.write import OutputError
 from .plan import Plan, SpecLike, make_plan
 
 
@@ -19,6 +20,7 @@ class Rendering:
     folder: Path
     files: dict[str, str]  # by path under `folder`
     is_project: bool
+    substitutes: tuple[str, ...] = ()  # what a script does in place of a setting that it cannot express
 
     def changes(self) -> list[Change]:
         return find_changes(self.files, self.folder, self.is_project, owned_names(self.plan))
@@ -35,6 +37,22 @@ def render_files(spec: SpecLike, out: Path | None, package: bool = False) -> Ren
     files = project_files(plan, out, package, runtime_uses(plan, out))
     check_owned_names(plan, files, out)
     return Rendering(plan, out, finished(files, plan), is_project=True)
+
+
+def render_script(spec: SpecLike, out: Path | None) -> Rendering:
+    """The model and its training, as one file."""
+    from .emit.script.limits import script_plan
+    from .emit.script.source import script_source
+
+    out = out or Path("train.py")
+    if out.suffix.lower() != ".py":
+        raise OutputError(
+            f"{out} cannot be a script, which is one file\n  Name a .py file, such as {out / 'train.py'}."
+        )
+    plan, substitutes = script_plan(spec)
+    files = {out.name: script_source(plan, out)}
+    check_owned_names(plan, files, out.parent)
+    return Rendering(plan, out.parent, finished(files, plan), is_project=False, substitutes=substitutes)
 
 
 def finished(files: dict[str, str], plan: Plan) -> dict[str, str]:

@@ -1,0 +1,111 @@
+"""What a script cannot express: an error where the spec asks for it, a substitute where the recipe chose it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...plan import Plan, SpecLike, make_plan
+from ...rules.settings import TrainSettings
+from ...rules.training import decide_training
+from ...spec.problems import Problem
+
+PROJECT = "render a project, without --script"
+# The keys that a script obeys. Any other is refused, so one that is added to the schema is never ignored.
+EXPRESSED = {
+    "data": {"path", "size", "format", "val", "test", "fit"},
+    "train": {
+        *("recipe", "optimizer", "lr", "momentum", "betas", "weight_decay", "schedule", "step_size", "gamma", "epochs"),
+        *(
+            "batch_size",
+            "accumulate",
+            "loss",
+            "label_smoothing",
+            "patience",
+            "monitor",
+            "clip",
+            "class_weights",
+            "seed",
+        ),
+    },
+    "augment": {"enabled", "content", "flip", "rotate", "shift", "zoom", "brightness", "contrast", "saturation"},
+    "output": {"line_length", "header", "own"},
+}
+TASKS = ("classification", "multilabel", "regression", "segmentation")
+FOR_MUON = "AdamW stands in for the recipe's Muon, which only a project has"
+
+
+def script_plan(spec: SpecLike) -> tuple[Plan, tuple[str, ...]]:
+    """The plan that a script follows, and a sentence for each setting that was replaced."""
+    plan = make_plan(spec, "model")  # which reads no data that it can do without: the user's may have any layout
+    if plan.spec.task == "classification" or plan.spec.data.size is None:
+        plan = make_plan(spec, "project")
+    if problems := unsupported(plan):
+        raise plan.source.error(problems)
+    if plan.spec.task != "classification":  # do not advise a key that is then refused
+        plan = replace(plan, pins=re.sub(r"(?m)^format = .*\n", "", plan.pins))
+    return (with_adamw(plan), (FOR_MUON,)) if plan.train.optimizer.value == "muon" else (plan, ())
+
+
+def unsupported(plan: Plan) -> list[Problem]:
+    if plan.spec.task not in TASKS:
+        message = f"a script cannot train {plan.spec.task}"
+        return [Problem(("task",), message, "Render a project, without --script.")]
+    return [*unsupported_keys(plan), *unsupported_data(plan), *unsupported_model(plan)]
+
+
+def unsupported_keys(plan: Plan) -> Iterator[Problem]:
+    for name, expressed in EXPRESSED.items():
+        table = getattr(plan.spec, name)
+        for key in sorted(table.model_fields_set - expressed):
+            if getattr(table, key):
+                yield Problem((name, key), f"a script cannot follow `{key}`", removal(plan, name))
+    if plan.spec.train.optimizer == "muon":
+        yield Problem(("train", "optimizer"), "a script has no Muon", f'Write "adamw", or {PROJECT}.')
+
+
+def removal(plan: Plan, table: str) -> str:
+    if table == "data" and plan.spec.task != "classification":
+        return f"Remove it and read the data in the script's `load_data`, or {PROJECT}."
+    return f"Remove it, or {PROJECT}."
+
+
+def unsupported_data(plan: Plan) -> Iterator[Problem]:
+    spec, layout = plan.spec, plan.data.format
+    if spec.task != "classification" and layout.source == "spec":
+        yield Problem(("data", "format"), f"a script reads no {layout.value} layout", removal(plan, "data"))
+    elif spec.task == "classification" and layout.value != "folders":
+        message = f"a script reads class folders, not the {layout.value} layout"
+        fix = f"Sort the images into a folder for each class, or {PROJECT}."
+        yield Problem(("data", "format" if layout.source == "spec" else "path"), message, fix)
+    for split, place in (("val", spec.data.val), ("test", spec.data.test)):
+        if place and spec.task != "classification":
+            yield Problem(("data", split), f"a script for {spec.task} does not split the data", removal(plan, "data"))
+        elif isinstance(place, str):
+            fix = f"Name the folder {split}/ and remove the key, or {PROJECT}."
+            yield Problem(("data", split), f"in a script, `{split}` can only be a share to hold out", fix)
+    if plan.task.dense and plan.data.fit.value != "stretch":
+        yield Problem(("data", "fit"), "a script can only stretch masks", f"Remove it, or {PROJECT}.")
+    if isinstance(spec.classes, dict) and list(spec.classes.values()) != list(range(len(spec.classes))):
+        fix = f"List the names alone and have `load_data` give masks of indices, or {PROJECT}."
+        yield Problem(("classes",), "a script's masks hold class indices, not other values or colours", fix)
+
+
+def unsupported_model(plan: Plan) -> Iterator[Problem]:
+    if len(plan.spec.input) != 3 or plan.spec.input[0] not in (1, 3):
+        yield Problem(("input",), "a script reads grey or RGB images only", f"Use 1 or 3 channels, or {PROJECT}.")
+    if (plan.spec.model.weights or "").lower().endswith(".safetensors"):
+        fix = f"Make a .pth file of it with `torch.save(safetensors.torch.load_file(OLD), NEW)`, or {PROJECT}."
+        yield Problem(("model", "weights"), "a script reads weights with `torch.load`", fix)
+    for path in plan.network.imported:
+        if path.startswith("."):
+            message = f"a script is in no package, so it cannot import `{path}`"
+            yield Problem(("model", "layers"), message, "Give the module's full name, without the leading dot.")
+
+
+def with_adamw(plan: Plan) -> Plan:
+    """With the rate and the decay that the rules give a spec that asks for AdamW."""
+    spec = plan.spec.model_copy(update={"train": plan.spec.train.model_copy(update={"optimizer": "adamw"})})
+    adamw = TrainSettings.pick(decide_training(spec, plan.network.min_batch, {}, []))
+    optimizer = replace(adamw.optimizer, source="rule", reason=FOR_MUON)
+    train = replace(plan.train, optimizer=optimizer, lr=adamw.lr, weight_decay=adamw.weight_decay)
+    return replace(plan, train=train)

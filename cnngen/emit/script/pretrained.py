@@ -1,0 +1,59 @@
+"""The statements of a script that load pretrained weights, and decide which layers train at what rate."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...plan import Plan
+from ...runtime.training.freezing import RATES
+from ...runtime.training.imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
+from ..loading_note import loading_code
+from ..text import INDENT, LINE_LENGTH, commented, indented, quoted
+from .lines import block, location
+
+IMAGENET_CLASSES = 1000
+
+
+def pretrained_values(plan: Plan, out: Path) -> dict[str, Any] | None:
+    """What templates/script/pretrained.py.jinja needs, or None for a model that starts from random weights."""
+    if (transfer := plan.transfer) is None:
+        return None
+    # The script reads the file itself, so it takes model.py's statements from after the one that does.
+    _, (_, *filling) = loading_code(replace(plan, transfer=replace(transfer, repository=None, file=".safetensors")))
+    channels = plan.network.input[0]
+    mean, std = (statistics_for(values, channels) for values in (IMAGENET_MEAN, IMAGENET_STD))
+    return {
+        "repository": transfer.repository,
+        "file": location(transfer.file, plan, out) if transfer.file else None,
+        "filling": block(filling),
+        "output": prefixes(transfer.output),
+        "mean": mean,
+        "std": std,
+        "keeps_output": plan.network.output == (IMAGENET_CLASSES,) and transfer.head == transfer.new == transfer.output,
+        "groups": groups(plan),
+        "freezes": 0 in RATES[plan.model.freeze.value],
+    }
+
+
+def prefixes(modules: Iterable[str]) -> str:
+    """An argument for `key.startswith`."""
+    literals = [quoted(f"{module}.") for module in modules]
+    return literals[0] if len(literals) == 1 else f"({', '.join(literals)})"
+
+
+def groups(plan: Plan) -> str:
+    """Gives each parameter its share of --lr, and freezes those whose share is 0."""
+    assert plan.transfer
+    head, last_stage, earlier = RATES[plan.model.freeze.value]
+    parts = {"head": prefixes(plan.transfer.head), "last": prefixes(plan.transfer.last_stage)}
+    rest = f"{last_stage} if key.startswith({{last}}) else {earlier}" if last_stage else "0"
+    share = f"share = {head} if key.startswith({{head}}) else {rest}"
+    lines = []
+    for name in sorted(parts, key=lambda name: -len(parts[name])):  # a long list of modules gets a line of its own
+        if f"{{{name}}}" in share and 2 * len(INDENT) + len(share.format(**parts)) > LINE_LENGTH:
+            lines.append(f"{name} = {parts[name]}")
+            parts[name] = name
+    lines += commented("for key, tensor in model.named_parameters():", plan.model.freeze.reason, 1)
+    append = 'groups.append({"params": [tensor.requires_grad_(share > 0)], "lr": args.lr * share})'
+    return block([*lines, *indented([share.format(**parts), append])])

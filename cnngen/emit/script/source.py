@@ -1,0 +1,134 @@
+"""A script's text: the model's classes from model.py, then the template of its task."""
+
+import ast
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...plan import Plan
+from ...runtime.data.manifest import IGNORED
+from ...runtime.images.decoding import DRAFT_MARGIN
+from ...spec.problems import Problem
+from ..formatting import fill
+from ..model import model_source
+from ..runtime_files import top_level_names
+from ..text import LINE_LENGTH
+from . import data, training
+from .criterion import criterion
+from .pretrained import pretrained_values
+
+CHECKPOINT_FORMAT = 1  # a script goes on writing this one, which every later project must open
+IMPORTS = """
+import argparse
+import json
+import math
+import time
+from functools import partial
+from pathlib import Path
+import torch
+from PIL import Image, ImageOps
+from torch.utils.data import DataLoader, default_collate
+from torchvision.transforms import v2  # type: ignore[import-untyped]
+""".strip().splitlines()
+FOLDER_IMPORTS = ["import re", "import zlib", "from glob import glob"]
+TORCH_NAMES = "from torch import Tensor, nn"  # model.py's line, to which the script adds
+MASK_IMPORT = "from torchvision.tv_tensors import Mask  # type: ignore[import-untyped]"
+
+
+@dataclass(frozen=True)
+class ModelParts:
+    """model.py, taken apart."""
+
+    summary: str  # the first line of its docstring
+    imports: list[str]  # of torch and the standard library
+    own_imports: list[str]  # of the user's modules, as lines
+    classes: str
+
+
+def script_source(plan: Plan, out: Path) -> str:
+    """For a plan that `limits` has passed."""
+    model, task = model_parts(model_source(plan)), plan.spec.task
+    reads_folders = task == "classification"
+    imports = [*IMPORTS, *model.imports, *(FOLDER_IMPORTS if reads_folders else [])]
+    imports.remove(TORCH_NAMES)
+    imports.append(
+        f"from torch import Tensor, {'hub, ' if plan.transfer and plan.transfer.repository else ''}nn, optim"
+    )
+    imports += [MASK_IMPORT] if task == "segmentation" else []
+    values: dict[str, Any] = {
+        "name": plan.architecture.name,
+        "task": task,
+        "format": CHECKPOINT_FORMAT,
+        "docstring": docstring(model.summary),
+        "model": model,
+        "imports": "\n".join([*sorted_imports(imports), *model.own_imports]),
+        "input": plan.network.input,
+        "mode": "RGB" if plan.network.input[0] == 3 else "L",
+        "draft_side": DRAFT_MARGIN * max(plan.network.input[1:]),
+        "ignored": IGNORED,
+        "fit_name": plan.data.fit.value,
+        "fit": data.fit_lines(plan),
+        "size": plan.network.input[:0:-1],
+        "two_classes": plan.spec.label_count == 2,
+        "moves": plan.augment.rotate.value or plan.augment.shift.value or plan.augment.zoom.value,
+        "augmentation": data.augmentation(plan),
+        **(data.folder_values(plan) if reads_folders else data.dataset_values(plan)),
+        "pretrained": pretrained_values(plan, out),
+        "network": training.network(plan),
+        "balanced": plan.train.class_weights.value == "balanced",
+        "criterion": criterion(plan),
+        "optimizer": training.optimizer(plan),
+        "step": training.step(plan),
+        "rank": training.rank(plan),
+        "early_stopping": training.early_stopping(plan),
+        "settings": training.settings(plan),
+        "data_default": training.data_default(plan, out),
+    }
+    text = fill(f"script/{task}.py", **values)
+    check_names_are_free(plan, text)
+    return text
+
+
+def docstring(summary: str) -> str:
+    longer = f"{summary} Run this file to train it."
+    return longer if len(f'"""{longer}"""') <= LINE_LENGTH else summary
+
+
+def model_parts(source: str) -> ModelParts:
+    tree, lines = ast.parse(source), source.splitlines()
+    imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+    first, last = imports[0].lineno - 1, imports[-1].end_lineno or 0
+    shared = [node for node in imports if module_of(node).partition(".")[0] in {"torch", *sys.stdlib_module_names}]
+    return ModelParts(
+        summary=lines[0].strip('"'),
+        imports=[ast.unparse(node) for node in shared],
+        own_imports=lines[shared[-1].end_lineno or first : last],
+        classes="\n".join(lines[last:]),
+    )
+
+
+def module_of(node: ast.stmt) -> str:
+    assert isinstance(node, ast.Import | ast.ImportFrom)
+    return node.module or "" if isinstance(node, ast.ImportFrom) else node.names[0].name
+
+
+def sorted_imports(lines: list[str]) -> list[str]:
+    """In isort's order: the standard library and then the rest, each with `import` before `from`."""
+    ordered = sorted(set(lines), key=lambda line: (line.startswith("from"), line.split()[1].lower(), line))
+    standard = [line for line in ordered if line.split()[1].partition(".")[0] in sys.stdlib_module_names]
+    return [*standard, "", *(line for line in ordered if line not in standard)]
+
+
+def check_names_are_free(plan: Plan, text: str) -> None:
+    """The model's classes and imports share the file with the names of the training code."""
+    problems = []
+    for name, count in Counter(top_level_names(text)).items():
+        if count > 1:
+            place = (
+                ("name",) if name == plan.spec.name else ("blocks", name) if name in plan.spec.blocks else ("model",)
+            )
+            problems.append(Problem(place, f"the script already uses the name `{name}`", "Choose another name."))
+    if problems:
+        raise plan.source.error(problems)
