@@ -84,7 +84,7 @@ def varied_spec(seed, task):
     pick = random.Random(seed).choice
     folders, everything = task == "classification", seed < 2
     weights = ["imagenet", "runs/best.pt"][seed] if everything else pick([None, "imagenet", "w.pth"])
-    presets = ["resnet18"] if weights == "imagenet" else ["resnet18", "vgg11_bn", "mobilenet_v2", "deep"]
+    presets = ["resnet18"] if weights == "imagenet" else ["resnet18", "vgg11_bn", "efficientnet_b0", "deep"]
     model = {"preset": pick(presets)} | ({"weights": weights} if weights else {})
     model |= {"freeze": pick(["all", "partial", "none"])} if weights and not everything else {}
     train = {"recipe": pick(["fast", "rules"]), "accumulate": 2, "patience": 3, "clip": pick([2.0, False])}
@@ -119,6 +119,11 @@ def test_scripts_are_short_and_pass_black_ruff_and_mypy(tmp_path):
     ):
         result = subprocess.run([sys.executable, "-m", *tool, "."], capture_output=True, text=True, cwd=tmp_path)
         assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_long_last_stage_stays_within_the_limit():
+    spec = varied_spec(1, "classification")
+    assert lines_beyond_model(spec | {"model": spec["model"] | {"preset": "efficientnet_b0"}}) <= 150
 
 
 def test_a_thousand_class_folders_add_no_lines():

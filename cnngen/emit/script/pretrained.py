@@ -10,7 +10,7 @@ from ...runtime.training.freezing import RATES
 from ...runtime.training.imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
 from ..loading_note import loading_code
 from ..text import INDENT, LINE_LENGTH, commented, indented, quoted
-from .lines import block, location
+from .lines import block, listed, location
 
 IMAGENET_CLASSES = 1000
 
@@ -46,14 +46,15 @@ def groups(plan: Plan) -> str:
     """Gives each parameter its share of --lr, and freezes those whose share is 0."""
     assert plan.transfer
     head, last_stage, earlier = RATES[plan.model.freeze.value]
-    parts = {"head": prefixes(plan.transfer.head), "last": prefixes(plan.transfer.last_stage)}
+    modules = {"head": plan.transfer.head, "last": plan.transfer.last_stage}
+    parts = {name: prefixes(paths) for name, paths in modules.items()}
     rest = f"{last_stage} if key.startswith({{last}}) else {earlier}" if last_stage else "0"
     share = f"share = {head} if key.startswith({{head}}) else {rest}"
-    lines = []
+    tuples = []
     for name in sorted(parts, key=lambda name: -len(parts[name])):  # a long list of modules gets a line of its own
         if f"{{{name}}}" in share and 2 * len(INDENT) + len(share.format(**parts)) > LINE_LENGTH:
-            lines.append(f"{name} = {parts[name]}")
+            tuples.append(listed(plan, f"{name} = (", (quoted(f"{path}.") for path in modules[name]), 1, ")"))
             parts[name] = name
-    lines += commented("for key, tensor in model.named_parameters():", plan.model.freeze.reason, 1)
+    loop = commented("for key, tensor in model.named_parameters():", plan.model.freeze.reason, 1)
     append = 'groups.append({"params": [tensor.requires_grad_(share > 0)], "lr": args.lr * share})'
-    return block([*lines, *indented([share.format(**parts), append])])
+    return "\n".join([*tuples, block([*loop, *indented([share.format(**parts), append])])])

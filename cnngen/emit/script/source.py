@@ -10,7 +10,7 @@ from typing import Any
 from ...plan import Plan
 from ...runtime.data.manifest import IGNORED
 from ...runtime.images.decoding import DRAFT_MARGIN
-from ...spec.problems import Problem
+from ...spec.problems import Place, Problem
 from ..formatting import fill
 from ..model import model_source
 from ..runtime_files import top_level_names
@@ -20,6 +20,7 @@ from .criterion import criterion
 from .pretrained import pretrained_values
 
 CHECKPOINT_FORMAT = 1  # a script goes on writing this one, which every later project must open
+INVITATION = "Run this file to train it."
 IMPORTS = """
 import argparse
 import json
@@ -32,16 +33,17 @@ from PIL import Image, ImageOps
 from torch.utils.data import DataLoader, default_collate
 from torchvision.transforms import v2  # type: ignore[import-untyped]
 """.strip().splitlines()
-FOLDER_IMPORTS = ["import re", "import zlib", "from glob import glob"]
-TORCH_NAMES = "from torch import Tensor, nn"  # model.py's line, to which the script adds
-MASK_IMPORT = "from torchvision.tv_tensors import Mask  # type: ignore[import-untyped]"
+TASK_IMPORTS = {
+    "classification": ["import re", "import zlib", "from glob import glob"],
+    "segmentation": ["from torchvision.tv_tensors import Mask  # type: ignore[import-untyped]"],
+}
 
 
 @dataclass(frozen=True)
 class ModelParts:
     """model.py, taken apart."""
 
-    summary: str  # the first line of its docstring
+    docstring: list[str]  # its lines as they stand in the source, with the quotes
     imports: list[str]  # of torch and the standard library
     own_imports: list[str]  # of the user's modules, as lines
     classes: str
@@ -50,20 +52,13 @@ class ModelParts:
 def script_source(plan: Plan, out: Path) -> str:
     """For a plan that `limits` has passed."""
     model, task = model_parts(model_source(plan)), plan.spec.task
-    reads_folders = task == "classification"
-    imports = [*IMPORTS, *model.imports, *(FOLDER_IMPORTS if reads_folders else [])]
-    imports.remove(TORCH_NAMES)
-    imports.append(
-        f"from torch import Tensor, {'hub, ' if plan.transfer and plan.transfer.repository else ''}nn, optim"
-    )
-    imports += [MASK_IMPORT] if task == "segmentation" else []
     values: dict[str, Any] = {
         "name": plan.architecture.name,
         "task": task,
         "format": CHECKPOINT_FORMAT,
-        "docstring": docstring(model.summary),
+        "docstring": docstring(plan, model),
         "model": model,
-        "imports": "\n".join([*sorted_imports(imports), *model.own_imports]),
+        "imports": imports(plan, model),
         "input": plan.network.input,
         "mode": "RGB" if plan.network.input[0] == 3 else "L",
         "draft_side": DRAFT_MARGIN * max(plan.network.input[1:]),
@@ -74,7 +69,7 @@ def script_source(plan: Plan, out: Path) -> str:
         "two_classes": plan.spec.label_count == 2,
         "moves": plan.augment.rotate.value or plan.augment.shift.value or plan.augment.zoom.value,
         "augmentation": data.augmentation(plan),
-        **(data.folder_values(plan) if reads_folders else data.dataset_values(plan)),
+        **(data.folder_values(plan) if task == "classification" else data.dataset_values(plan)),
         "pretrained": pretrained_values(plan, out),
         "network": training.network(plan),
         "balanced": plan.train.class_weights.value == "balanced",
@@ -91,9 +86,12 @@ def script_source(plan: Plan, out: Path) -> str:
     return text
 
 
-def docstring(summary: str) -> str:
-    longer = f"{summary} Run this file to train it."
-    return longer if len(f'"""{longer}"""') <= LINE_LENGTH else summary
+def docstring(plan: Plan, model: ModelParts) -> str:
+    """model.py's, without its advice on loading weights, which the script follows itself."""
+    summary, rest = model.docstring[0].strip('"'), [] if plan.transfer else model.docstring[1:]
+    if len(f'"""{summary} {INVITATION}"""') <= LINE_LENGTH:
+        summary += f" {INVITATION}"
+    return "\n".join([f'"""{summary}', *rest]) if rest else f'"""{summary}"""'
 
 
 def model_parts(source: str) -> ModelParts:
@@ -102,7 +100,7 @@ def model_parts(source: str) -> ModelParts:
     first, last = imports[0].lineno - 1, imports[-1].end_lineno or 0
     shared = [node for node in imports if module_of(node).partition(".")[0] in {"torch", *sys.stdlib_module_names}]
     return ModelParts(
-        summary=lines[0].strip('"'),
+        docstring=lines[: tree.body[0].end_lineno],
         imports=[ast.unparse(node) for node in shared],
         own_imports=lines[shared[-1].end_lineno or first : last],
         classes="\n".join(lines[last:]),
@@ -114,21 +112,24 @@ def module_of(node: ast.stmt) -> str:
     return node.module or "" if isinstance(node, ast.ImportFrom) else node.names[0].name
 
 
-def sorted_imports(lines: list[str]) -> list[str]:
-    """In isort's order: the standard library and then the rest, each with `import` before `from`."""
-    ordered = sorted(set(lines), key=lambda line: (line.startswith("from"), line.split()[1].lower(), line))
+def imports(plan: Plan, model: ModelParts) -> str:
+    """In isort's order: the standard library, then the rest, each with `import` before `from`; then the user's own."""
+    hub = "hub, " if plan.transfer and plan.transfer.repository else ""
+    lines = {*IMPORTS, *TASK_IMPORTS.get(plan.spec.task, ()), *model.imports} - {"from torch import Tensor, nn"}
+    lines.add(f"from torch import Tensor, {hub}nn, optim")
+    ordered = sorted(lines, key=lambda line: (line.startswith("from"), line.split()[1].lower(), line))
     standard = [line for line in ordered if line.split()[1].partition(".")[0] in sys.stdlib_module_names]
-    return [*standard, "", *(line for line in ordered if line not in standard)]
+    return "\n".join([*standard, "", *(line for line in ordered if line not in standard), *model.own_imports])
 
 
 def check_names_are_free(plan: Plan, text: str) -> None:
     """The model's classes and imports share the file with the names of the training code."""
-    problems = []
-    for name, count in Counter(top_level_names(text)).items():
-        if count > 1:
-            place = (
-                ("name",) if name == plan.spec.name else ("blocks", name) if name in plan.spec.blocks else ("model",)
-            )
-            problems.append(Problem(place, f"the script already uses the name `{name}`", "Choose another name."))
+    places: dict[str, Place] = {name: ("blocks", name) for name in plan.spec.blocks}
+    places[plan.spec.name] = ("name",)
+    problems = [
+        Problem(places.get(name, ("model",)), f"the script already uses the name `{name}`", "Choose another name.")
+        for name, count in Counter(top_level_names(text)).items()
+        if count > 1
+    ]
     if problems:
         raise plan.source.error(problems)

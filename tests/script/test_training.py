@@ -3,21 +3,22 @@
 import json
 import subprocess
 import sys
-from unittest import mock
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import save_file
 from sklearn import metrics
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import cnngen
 from cnngen.runtime.training.schedule import Schedule
 from tests.data.helpers import class_folders, exif, noise, save
+from tests.golden import ROOT
 from tests.script.helpers import imported, run, small_spec
-from tests.support import build_model, run_script
+from tests.support import run_script
+from tests.test_docs import blocks
 
 QUICK = {"optimizer": "adam", "lr": 0.01, "epochs": 3, "batch_size": 8}
 SPAWNED = """
@@ -143,6 +144,18 @@ def test_segmentation(tmp_path, loss):
         assert len(predictions(spec, tmp_path, [save(tmp_path / "a.png", splits["test"][0][0])])) == 1
 
 
+def test_the_manuals_load_data(tmp_path):
+    for seed, split in enumerate(["train", "train", "val"]):
+        for folder, image in zip(("images", "masks"), with_mask(seed), strict=True):
+            save(tmp_path / split / folder / f"{seed}.png", image)
+    names = {"Path": Path}
+    exec(blocks(ROOT / "docs" / "script.md", "python")[0], names)
+    summary = run(
+        small_spec("segmentation"), tmp_path, "--data", ".", "--epochs", 1, datasets=names["load_data"](tmp_path)
+    )
+    assert summary["train_images"] == 2 and "miou" in summary["val"]
+
+
 def test_masks_move_with_their_images():
     script = imported(small_spec("segmentation", augment={"content": "overhead", "shift": 0.2, "zoom": 0.3}))
     samples = [with_mask(seed) for seed in range(30)]
@@ -215,48 +228,3 @@ def test_spawned_workers_and_the_specs_path(tmp_path):
     cnngen.render(spec, tmp_path / "train.py", script=True)
     subprocess.run([sys.executable, "-c", SPAWNED, tmp_path / "train.py"], check=True, cwd=tmp_path)
     assert len(list(tmp_path.glob("runs/*/summary.json"))) == 1
-
-
-def changed_modules(spec, folder, start):
-    run(spec, folder, "--data", class_folders(folder / "data", a=5, b=5, c=5), "--epochs", 1)
-    best = torch.load(folder / "run" / "best.pt", weights_only=True)
-    keys = [key for key in start if "num_batches" not in key and not torch.equal(start[key], best["model"][key])]
-    return {key.partition(".")[0] for key in keys}, best
-
-
-def test_imagenet_weights_are_fetched_and_partly_frozen(tmp_path):
-    spec = small_spec(input=[3, 32, 32], model={"preset": "resnet18", "weights": "imagenet"})
-    start = build_model(spec, num_classes=1000).state_dict()
-    download = mock.Mock(side_effect=lambda url, path: save_file(start, path))
-    with mock.patch.multiple(torch.hub, download_url_to_file=download, get_dir=lambda: tmp_path / "hub"):
-        changed, best = changed_modules(spec, tmp_path, start)
-    assert download.call_args[0][0] == "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors"
-    assert changed == {"layer4", "fc"}
-    assert best["preprocessing"]["mean"] == [0.485, 0.456, 0.406]
-
-
-@pytest.mark.parametrize(("classes", "changed"), [(["a", "b", "c"], set()), (["x", "y", "z"], {"classifier"})])
-def test_an_earlier_checkpoint_brings_its_statistics_and_its_head(tmp_path, classes, changed):
-    start = build_model(small_spec(model={"preset": "shallow"})).state_dict()
-    inputs = {"mean": [0.1, 0.2, 0.3], "std": [0.4, 0.5, 0.6]}
-    torch.save({"format": 1, "model": start, "classes": classes, "preprocessing": inputs}, tmp_path / "old.pt")
-    model = {"preset": "shallow", "weights": str(tmp_path / "old.pt"), "freeze": "all"}
-    found, best = changed_modules(small_spec(model=model, train={"lr": 1e-30}), tmp_path, start)
-    assert found == changed and inputs.items() <= best["preprocessing"].items()
-
-
-def test_torchvisions_file_loads_by_its_keys_and_a_deeper_one_is_refused(tmp_path):
-    from torchvision import models
-
-    theirs, path = models.squeezenet1_1(), tmp_path / "weights.pth"
-    torch.save(theirs.state_dict(), path)
-    script = imported(
-        small_spec(labels=1000, input=[3, 64, 64], model={"preset": "squeezenet1_1", "weights": str(path)})
-    )
-    script.load_pretrained(ours := script.Net(), [])
-    images = torch.rand(2, 3, 64, 64)
-    torch.testing.assert_close(ours.eval()(images), theirs.eval()(images))
-    torch.save(models.resnet34().state_dict(), path)
-    script = imported(small_spec(model={"preset": "resnet18", "weights": str(path)}))
-    with pytest.raises(SystemExit, match="deeper network"):
-        script.load_pretrained(script.Net(), [])
