@@ -40,7 +40,8 @@ class DropPath(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.rate == 0:
             return x
-        return x * F.dropout(x.new_ones([x.shape[0]] + [1] * (x.dim() - 1)), self.rate)
+        one_per_image = x.new_ones([x.shape[0]] + [1] * (x.dim() - 1))
+        return x * F.dropout(one_per_image, self.rate)
 
 
 class BoxHead(nn.Module):

@@ -1,30 +1,33 @@
 """The lines that load a spec's `weights` without the runtime: for model.py's docstring, and for a single script."""
 
 from ..plan import Plan
+from ..rules.transfer import Transfer
 from ..runtime.training.imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
 from .formatting import formatted
 from .key_map import key_map_lines
 from .text import indented, quoted
 
 
-def loading_code(plan: Plan, location: str | None = None) -> tuple[list[str], list[str]]:
-    """The imports, and the statements that fill a variable `model`. They leave the new layers as they are.
-
-    `location` is an expression for the file or the repository, in place of the spec's own text.
-    """
-    transfer = plan.transfer
-    assert transfer
-    location = location or quoted(transfer.repository or transfer.file or "")
+def reading_code(transfer: Transfer) -> tuple[list[str], list[str]]:
+    """The imports, and the statements that leave the stored tensors in `weights`."""
+    location = quoted(transfer.repository or transfer.file or "")
     if transfer.repository:
         imports = ["from huggingface_hub import hf_hub_download", "from safetensors.torch import load_file"]
-        code = [f'weights = load_file(hf_hub_download({location}, "model.safetensors"))']
-    elif (transfer.file or "").lower().endswith(".safetensors"):
-        imports, code = ["from safetensors.torch import load_file"], [f"weights = load_file({location})"]
-    else:
-        imports, code = ["import torch"], [f'weights = torch.load({location}, "cpu", weights_only=True)']
-        code.append('weights = weights.get("model", weights)  # a best.pt holds more than the state dict')
+        return imports, [f'weights = load_file(hf_hub_download({location}, "model.safetensors"))']
+    if (transfer.file or "").lower().endswith(".safetensors"):
+        return ["from safetensors.torch import load_file"], [f"weights = load_file({location})"]
+    return ["import torch"], [
+        f'weights = torch.load({location}, "cpu", weights_only=True)',
+        'weights = weights.get("model", weights)  # a best.pt holds more than the state dict',
+    ]
+
+
+def filling_code(plan: Plan) -> list[str]:
+    """The statements that copy `weights` into `model`. They leave the new layers as they are."""
+    transfer = plan.transfer
+    assert transfer
     skipped = tuple(f"{path}." for path in transfer.new)
-    code.append("state = model.state_dict()")
+    code = ["state = model.state_dict()"]
     code.append(f'keys = [key for key in state if not key.startswith({skipped!r}) and "num_batches" not in key]')
     if transfer.key_map and (statements := key_map_lines(transfer.key_map, plan.network)):
         statements += [
@@ -39,14 +42,14 @@ def loading_code(plan: Plan, location: str | None = None) -> tuple[list[str], li
         spread = f".repeat(1, {channels}, 1, 1) / {channels}" if channels > 1 else ""
         code += [f"if {first}.shape[1] != {channels}:", *indented([f"{first} = {first}.sum(1, keepdim=True){spread}"])]
     code.append("model.load_state_dict(state | {key: weights[key].reshape_as(state[key]) for key in keys})")
-    return imports, code
+    return code
 
 
 def loading_note(plan: Plan) -> list[str]:
     if plan.transfer is None:
         return []
-    imports, code = loading_code(plan)
-    body = indented([*imports, "", f"model = {plan.architecture.name}()", *code])
+    imports, reading = reading_code(plan.transfer)
+    body = indented([*imports, "", f"model = {plan.architecture.name}()", *reading, *filling_code(plan)])
     example = formatted("\n".join(["if True:", *body, ""])).splitlines()[1:]  # indented, so that black leaves room
     channels = plan.network.input[0]
     mean, std = (statistics_for(values, channels) for values in (IMAGENET_MEAN, IMAGENET_STD))

@@ -18,6 +18,7 @@ from ..runtime.common.errors import InputError
 from ..runtime.common.messages import first_few
 from ..spec.names import check_class_name
 from ..spec.problems import Fault, SpecError
+from ..spec.tasks import TASKS
 from .listing import Listing
 from .loading import users_code
 from .modules import Keys, unless_default
@@ -39,7 +40,7 @@ class Imported:
 
 
 def import_model(model: nn.Module, target: str, shape: Shape, task: str | None) -> Imported:
-    graph = trace(model, shape, gives_scores=task != "regression")
+    graph = trace(model, shape, gives_scores=task is None or TASKS[task].has_classes)
     listing = Listing(graph)
     scores = listing.order[-1].shape
     is_multilabel = isinstance(graph.final_activation, nn.Sigmoid) and len(scores) == 1 and scores[0] > 1
@@ -93,7 +94,7 @@ def problem_keys(listing: Listing, task: str | None) -> tuple[Keys, Keys]:
     last.keys[last.kind] = "outputs"
     top: Keys = {"input": list(image)} if task == "classification" else {"task": task, "input": list(image)}
     if task != "classification":
-        return top | {"targets" if task == "regression" else "classes": count}, {}
+        return top | {TASKS[task].labels_key: count}, {}
     # Two classes share one output, unless their loss is cross entropy.
     return top | {"classes": max(count, 2)}, {"loss": "cross_entropy"} if count == 2 else {}
 

@@ -65,13 +65,13 @@ def build_network(architecture: Architecture, problems: list[Problem]) -> Networ
 
 
 def walk_model(architecture: Architecture, walker: Walker) -> Network:
-    count = architecture.count_name
+    count, task = architecture.count_name, TASKS[architecture.task]
     params: dict[str, Any] = {
         count: architecture.labels,
         "outputs": f"1 if {count} == 2 else {count}" if architecture.single_score else count,
         "input_size": min(architecture.input[1:]),
         "pretrained": architecture.pretrained,
-        "softmax": architecture.task == "classification" and not architecture.single_score,
+        "softmax": task.exclusive and not task.dense and not architecture.single_score,
         **architecture.params,
     }
     terms: dict[str, Term] = {}
@@ -85,7 +85,7 @@ def walk_model(architecture: Architecture, walker: Walker) -> Network:
         )
     channels, *sides = architecture.input
     image = Map(0, architecture.input, literal(channels), ONE, (Fraction(1),) * len(sides), (1,) * len(sides))
-    body = build_body(architecture.task, architecture.entries, walker, Frame(Scope(terms), {INPUT: image}))
+    body = build_body(task, architecture.entries, walker, Frame(Scope(terms), {INPUT: image}))
     steps = in_order(body.steps)
     root = Use(0, (), architecture.name, terms, frozenset({count}), steps, image, steps[-1].output)
     blocks = {**walker.blocks, architecture.name: BlockDefinition((), params, architecture.entries)}

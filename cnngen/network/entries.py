@@ -64,6 +64,12 @@ class Entry:
         kind = KINDS[self.kind]
         return {kind.name: kind.value, **kind.options} if kind.value else kind.options
 
+    @property
+    def certain_copies(self) -> int:
+        """How many copies there are at least, without working out any expression."""
+        count = self.keys.get("repeat", 1)
+        return count if type(count) is int and 0 < count <= MAX_REPEAT and "when" not in self.keys else 0
+
     def uses(self, name: str) -> bool:
         """Whether one of its expressions mentions `name`. Conditions do not count."""
         own = [value for key, value in self.keys.items() if key not in COMMON]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..spec.problems import Fault, Place
-from ..spec.tasks import TASKS
+from ..spec.tasks import Task
 from .entries import BlockDefinition, Entry
 from .graph import INPUT, Map, Step, dimensions, ops_of
 from .kinds.norm import BIAS_FREE_NORMS
@@ -37,13 +37,13 @@ def decoder_block(model_norm: str) -> BlockDefinition:
     return BlockDefinition(PLACE, {"channels": 64}, (conv, conv), "One level of the decoder: two convolutions.")
 
 
-def build_body(task: str, entries: Sequence[Entry], walker: Walker, frame: Frame) -> Body:
-    if TASKS[task].dense:
+def build_body(task: Task, entries: Sequence[Entry], walker: Walker, frame: Frame) -> Body:
+    if task.dense:
         entries = without_classifier(entries)
     steps, end = walker.walk(entries, frame.labels[INPUT], frame)
     plain = all(is_sequential(step) and not step.name for step in steps)
     own_output = walker.record.has_scores or any(entry.uses("outputs") for entry in entries)
-    if TASKS[task].dense:
+    if task.dense:
         return dense_body(task, steps, end, plain, own_output, walker, frame)
     tail = walker.vector_from(end, PLACE, 0, frame, walker.defaults.head or "global_avg_pool")
     end = tail[-1].output if tail else end
@@ -103,41 +103,41 @@ def free_label(name: str, frame: Frame) -> str:
 
 
 def dense_body(
-    task: str, steps: list[Step], end: Map, plain: bool, own_output: bool, walker: Walker, frame: Frame
+    task: Task, steps: list[Step], end: Map, plain: bool, own_output: bool, walker: Walker, frame: Frame
 ) -> Body:
     """Adds the decoder. A `plain` list becomes one nn.Sequential; with `own_output` it has its last layer already."""
     if not end.is_spatial or not steps:
         raise ShapeFault(
-            f"{task} needs layers that end on a map", "List some convolutions, outside a block that flattens."
+            f"{task.name} needs layers that end on a map", "List some convolutions, outside a block that flattens."
         )
-    if own_output and task == "detection":
+    if own_output and task.head == "boxes":
         raise Fault("a detector's last layer cannot be written with `outputs`", "Leave it out: the task adds it.")
     full_size = frame.labels[INPUT].shape[1:]
     levels = last_at_each_stride(steps, end)
-    if task == "detection":
+    if task.head == "boxes":
         finest = DETECTION_STRIDE if min(full_size) >= SMALL_IMAGE else DETECTION_STRIDE // 2
         levels = [index for index in levels if min(steps[index].output.jump) >= finest] or levels[-1:]
-    if own_output or (task == "segmentation" and end.shape[1:] == full_size and max(end.jump) == 1):
+    if own_output or (task.head == "pixels" and end.shape[1:] == full_size and max(end.jump) == 1):
         levels = levels[-1:]
     for number, index in enumerate(levels[:-1], 1):
         label = steps[index].label or free_label(f"skip{number}", frame)
         steps[index] = replace(steps[index], label=label)
         frame.labels[label] = steps[index].output
-    entries, outputs = decoder([steps[index] for index in levels], task == "detection", frame)
+    entries, outputs = decoder([steps[index] for index in levels], task.head == "boxes", frame)
     if own_output:
         check_output(end, frame)
-    elif task == "segmentation":
+    elif task.head == "pixels":
         name = free_label("classifier" if plain else "fc", frame)
         entries.append(Entry("conv", PLACE, {"conv": "outputs", "kernel": 1, "name": name, **BARE}))
     first = steps[levels[0]].output
-    if task == "segmentation" and (first.shape[1:] != full_size or max(first.jump) != 1):
+    if task.head == "pixels" and (first.shape[1:] != full_size or max(first.jump) != 1):
         entries.append(Entry("upsample", PLACE, {"like": INPUT, "mode": "bilinear"}))
     walker.defaults = replace(walker.defaults, width=1.0, norm_eps=1e-5)  # the skips are scaled already
     backbone_blocks = walker.seen["blocks"]
     tail, end = walker.walk(entries, end, frame)
     walker.seen["blocks"] = backbone_blocks  # `drop_path` rises over those alone
     grids: tuple[tuple[int, ...], ...] = ()
-    if task == "detection":
+    if task.head == "boxes":
         tail.append(box_head(outputs[::-1], end, walker, frame))
         grids = tuple(frame.labels[label].shape[1:] for label in outputs[::-1])
     return Body([*([section("features", steps, walker)] if plain else steps), *tail], steps, grids)

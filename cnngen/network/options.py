@@ -44,7 +44,7 @@ class Option:
             fix = suggest(raw, self.words) if close_to(str(raw)[:100], self.words) else fault.fix
             raise Fault(f"`{key}`: {fault.message}", fix, key) from None
         if (checked := self.checked(term)) is None:
-            wanted = " or ".join([self.wanted(), *map(shown, self.words)])
+            wanted = " or ".join([self.wanted(), *map(shown, self.words if len(self.words) < 4 else ())])
             value = shown(raw) if not isinstance(raw, str) else f"{shown(raw)}, which is {shown(term.value)}"
             raise Fault(f"`{key}` is {value}; it should be {wanted}", self.help, key)
         return checked
@@ -132,11 +132,20 @@ class Word(Option):
 class Activation(Option):
     """An activation's name, or an expression that gives one."""
 
+    def read(self, key: str, raw: Any, scope: Scope) -> Term:
+        if isinstance(raw, str) and (raw.lower() in self.words or raw in scope.terms or not raw.isidentifier()):
+            return super().read(key, raw, scope)
+        holders = [name for name, term in scope.terms.items() if self.checked(term)]
+        fix = suggest(raw, [*self.words, *holders])
+        if isinstance(raw, str) and raw in scope.outside:
+            fix = "A block sees only its own parameters. Give it one, and pass this where the block is used."
+        raise Fault(f"`{key}` cannot be {shown(raw)}", fix, key)
+
     def checked(self, term: Term) -> Term | None:
         return term if isinstance(term.value, ActivationClass) else None
 
     def wanted(self) -> str:
-        return "a parameter that holds an activation"
+        return "an activation"
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,10 @@ class Walker:
 
     def walk(self, entries: Sequence[Entry], source: Map, frame: Frame) -> tuple[list[Step], Map]:
         steps: list[Step] = []
+        expected = self.layers_seen
+        for entry in entries:  # a quick refusal, from the numbers that are written out
+            expected += entry.certain_copies
+            check_layer_count(expected, entry.place)
         for index, entry in enumerate(entries):
             following = entries[index + 1] if index + 1 < len(entries) else None
             try:
@@ -109,7 +113,7 @@ class Walker:
             if step := self.copy(entry, (index, copy), options, source, frame, next_up):
                 original = copies[0].id if copies else step.id
                 copies.append(replace(step, original=original) if count.value > 1 else step)
-                if copy and step.output.shape == source.shape:  # the rest will be alike, so refuse too many now
+                if copy:  # the rest will be like this one, so too many are refused before they are built
                     rest = (self.layers_seen - layers_before) * (count.value - 1 - copy)
                     check_layer_count(self.layers_seen + rest, entry.place)
                 source = step.output

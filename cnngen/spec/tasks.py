@@ -13,6 +13,7 @@ class Task:
     name: TaskName
     labels_key: Literal["classes", "targets"] = "classes"  # the spec's key for what is predicted
     dense: bool = False  # predicts for each pixel or grid cell, not once for the image
+    head: Literal["linear", "pixels", "boxes"] = "linear"  # what follows the spec's layers
     exclusive: bool = False  # the classes compete in a softmax, so there must be two or more
 
     preset: str = "standard"
@@ -82,6 +83,7 @@ TASKS: dict[str, Task] = {
         ),
         Task(
             name="segmentation",
+            head="pixels",
             dense=True,
             exclusive=True,
             preset="unet",
@@ -98,6 +100,7 @@ TASKS: dict[str, Task] = {
         ),
         Task(
             name="detection",
+            head="boxes",
             dense=True,
             preset="detector",
             fit="pad",

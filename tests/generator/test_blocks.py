@@ -221,7 +221,7 @@ def test_a_parameter_may_have_an_activations_name():
     [
         ({"block": "Unit", "act": "rellu"}, "Did you mean `relu`?"),
         ({"block": "Unit", "act": "GELU"}, "Did you mean `gelu`?"),
-        ({"block": "Unit", "act": 3}, "should be a parameter that holds an activation"),
+        ({"block": "Unit", "act": 3}, "which is 3; it should be an activation"),
         ({"conv": 8, "activation": "rellu"}, "Did you mean `relu`?"),
         ({"conv": 8, "when": "relu"}, "should be a condition"),
         ({"conv": "relu"}, "should be a whole number"),

@@ -178,6 +178,10 @@ def test_repeats_that_multiply_past_the_limit_are_refused_before_they_are_built(
     built = []
     monkeypatch.setattr("cnngen.network.walk.check_map", lambda *arguments: built.append(arguments))
     assert "limit of 40,000 layers" in error_of(spec_of([{"block": "Many", "repeat": 300}], blocks=blocks))
+    assert "limit of 40,000 layers" in error_of(spec_of([{"conv": 8, "repeat": 20_000}] * 3))
+    assert "limit of 40,000 layers" in error_of(spec_of({"pattern": {"convs": 1000, "stages": 1000}}))
+    growing = {"Grow": {"layers": [{"conv": 4}, {"concat": "input"}]}}
+    assert "limit of 40,000 layers" in error_of(spec_of([{"block": "Grow", "repeat": 20_000}], blocks=growing))
     assert 0 < len(built) < 1000
 
 

@@ -1,14 +1,13 @@
 """The statements of a script that load pretrained weights, and decide which layers train at what rate."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ...plan import Plan
 from ...runtime.training.freezing import RATES
 from ...runtime.training.imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
-from ..loading_note import loading_code
+from ..loading_note import filling_code
 from ..text import INDENT, LINE_LENGTH, commented, indented, quoted
 from .lines import block, listed, location
 
@@ -19,14 +18,12 @@ def pretrained_values(plan: Plan, out: Path) -> dict[str, Any] | None:
     """What templates/script/pretrained.py.jinja needs, or None for a model that starts from random weights."""
     if (transfer := plan.transfer) is None:
         return None
-    # The script reads the file itself, so it takes model.py's statements from after the one that does.
-    _, (_, *filling) = loading_code(replace(plan, transfer=replace(transfer, repository=None, file=".safetensors")))
     channels = plan.network.input[0]
     mean, std = (statistics_for(values, channels) for values in (IMAGENET_MEAN, IMAGENET_STD))
     return {
         "repository": transfer.repository,
         "file": location(transfer.file, plan, out) if transfer.file else None,
-        "filling": block(filling),
+        "filling": block(filling_code(plan)),
         "output": prefixes(transfer.output),
         "mean": mean,
         "std": std,
