@@ -11,6 +11,7 @@ from ..network.walk import is_sequential
 from ..spec.names import free_name
 from .calls import Call, Item, sequential_lines
 from .scope import ClassScope, Parameter, annotation
+from .statements import if_statement
 from .text import comment_lines, commented, indented
 
 METHOD_DEPTH = 2
@@ -53,7 +54,7 @@ class Constructor:
             if depth == METHOD_DEPTH:  # an enclosing `if` has them before it already
                 lines += [*modules.values(), *self.flag_lines]
                 self.flag_lines = []
-            lines += [f"if {condition}:", *indented(body)] if body else []
+            lines += if_statement(condition, body)
         return lines
 
     def step(self, row: Row, depth: int) -> list[str]:

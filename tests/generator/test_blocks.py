@@ -247,3 +247,12 @@ def test_only_what_repeat_made_is_folded():
 def test_a_blocks_note_is_its_docstring(note):
     spec = spec_of([{"block": "Residual"}], blocks={"Residual": RESIDUAL | {"note": note}})
     assert import_source(source_of(spec)).Residual.__doc__.split() == note.split()
+
+
+def test_a_conditional_skip_with_a_conditional_projection():
+    block = {"params": {"width": 8, "stride": 1, "skip": True}}
+    block["layers"] = [{"conv": "width", "stride": "stride"}, {"add": "input", "when": "skip"}]
+    uses = [{"block": "Unit", "width": 3}, {"block": "Unit", "stride": 2}, {"block": "Unit", "width": 4, "skip": False}]
+    spec = spec_of(uses, blocks={"Unit": block})
+    assert "if self.has_skip and (stride != 1 or in_channels != width):" in source_of(spec)
+    assert [isinstance(unit.downsample, nn.Identity) for unit in build_model(spec).features[:3]] == [True, False, True]
