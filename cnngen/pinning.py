@@ -8,7 +8,7 @@ from .spec.problems import Problem
 from .spec.schema import Spec
 from .spec.tasks import TASKS
 
-READER_KEYS = {"images", "labels", "val", "test", "group", "columns", "header", "rename", "drop", "ignore"}
+GENERATOR_KEYS = {"path", "size", "format", "fit"}  # of [data]; the others are for the reader
 
 
 class Filled(NamedTuple):
@@ -26,7 +26,7 @@ def data_options(spec: Spec) -> dict[str, Any]:
         options["classes"] = spec.label_names or spec.labels
     if isinstance(spec.labels, dict):
         options["mask_values"] = list(spec.labels.values())
-    return options | spec.data.model_dump(include=READER_KEYS, exclude_none=True)
+    return options | spec.data.model_dump(exclude=GENERATOR_KEYS, exclude_none=True)
 
 
 def data_root(spec: Spec, folder: Path) -> Path | None:
@@ -67,17 +67,21 @@ def read_listing(spec: Spec, root: Path, labels_key: str, lists_files: bool, pro
     from .runtime.common.errors import InputError
     from .runtime.data.manifest import DataOptions
     from .runtime.data.split import training_size
-    from .survey.detect import detect_format, reader_for, require_task
+    from .survey.detect import detect_spec_format
+    from .survey.inventory import Inventory
+    from .survey.reading import read_checked
 
     top: dict[str, Any] = {}
     data: dict[str, Any] = {}
     options, val_size = DataOptions(**data_options(spec)), None
     try:
         if spec.data.format is None:
-            data["format"] = detect_format(root, spec.task)
+            data["format"] = detect_spec_format(root, options, "task" in spec.model_fields_set)
         if lists_files:
-            require_task(spec.data.format or data["format"], spec.task)
-            manifest = reader_for(spec.data.format or data["format"])(root, options)
+            # A spec that names its format or task has chosen among labels of several kinds.
+            is_chosen = bool(spec.data.format) or "task" in spec.model_fields_set
+            layout = spec.data.format or data["format"]
+            manifest = read_checked(Inventory(root, options), layout, options, allow_rivals=is_chosen)
             val_size = len(manifest.splits.get("val", ())) or None
             if spec.labels is None:
                 values = manifest.mask_values

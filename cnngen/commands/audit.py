@@ -15,7 +15,7 @@ def command(path: Path, as_json: bool) -> None:
     from ..spec.problems import Problem
     from ..spec.source import read_source
     from ..survey.audit import audit
-    from ..survey.detect import detect_format
+    from ..survey.detect import detect_spec_format
 
     # No plan is made: that would read the data, and report its faults as the spec's.
     source = read_source(path)
@@ -28,7 +28,8 @@ def command(path: Path, as_json: bool) -> None:
     if problems or root is None:
         raise source.error(problems)
     channels, height, width = spec.input
-    layout = spec.data.format or detect_format(root, spec.task)
-    result = audit(root, layout, DataOptions(**data_options(spec)), (channels, height, width))
+    options = DataOptions(**data_options(spec))
+    layout = spec.data.format or detect_spec_format(root, options, "task" in spec.model_fields_set)
+    result = audit(root, layout, options, (channels, height, width))
     click.echo(result.as_json() if as_json else result.as_text())
     sys.exit(1 if result.failed else 0)

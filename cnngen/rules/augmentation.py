@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ..spec.mirrors import mirrored_classes
 from ..spec.problems import Problem
 from ..spec.schema import Spec
 from .decisions import Decider, Decision, Rule
@@ -35,6 +36,8 @@ def decide_geometry(augment: Decider, spec: Spec, content: str) -> None:
         augment.guard("flip", False, positions)
     elif content == "text":
         augment.guard("flip", False, "mirrored text reads differently")
+    elif mirrored_classes(spec.label_names or ()):
+        augment.guard("flip", False, "some classes may be mirror images of one another")
     elif content == "overhead":
         augment.guard("flip", "both", "seen from above, no side is up")
     else:

@@ -25,6 +25,8 @@ def decide_data(spec: Spec, problems: list[Problem]) -> dict[str, Decision]:
             for key in (key for key in other.keys if key not in FORMATS[layout].keys):
                 fix = f'set `format = "{other.name}"`' if other.name in served else ""
                 data.refuse_unused(key, f"with the {layout} layout", fix)
+    if layout == "table" and spec.task != "multilabel":
+        data.refuse_unused("separator", f"for {spec.task}, where a cell holds one value")
     if spec.task == "regression":
         for key in ("rename", "drop"):
             data.refuse_unused(key, "for regression, which has no classes")

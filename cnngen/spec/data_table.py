@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from .fields import AnyCase, Count, MaskValue, Names, OneOrMany, PathText, Share, Table, Text, key
+from .fields import AnyCase, Count, MaskValue, Names, OneOrMany, PathText, Positive, Share, Table, Text, key
 from .formats import FORMATS
 
 if TYPE_CHECKING:
@@ -15,14 +15,17 @@ class Data(Table):
     path: PathText | None = key("The data set's folder, relative to the spec.")
     size: Count | None = key("How many images train, after any are held out.")
     format: Annotated[FormatName, AnyCase] | None = key("The data set's layout.")
-    images: PathText | None = key("Where the images are, under `path`; {split} stands for a split's name.")
+    images: PathText | None = key("Where the images are, under `path`: a folder, or a pattern with {split} and {id}.")
     labels: PathText | None = key("Where the table, masks or annotations are, likewise.")
     val: Share | PathText | None = key("The validation split: a share to hold out, a folder or a file of names.")
     test: Share | PathText | None = key("The test split, likewise.")
     group: Text | None = key("A column or file-name pattern whose images stay in one split.")
     columns: Annotated[Names, OneOrMany] | None = key("A table's target columns.")
     header: Names | None = key("The column names of a table that has none.")
+    separator: str | None = key('What separates the labels in a cell; "" if each cell is one label.')
     rename: dict[str, Text] | None = key("New names for classes; those given one name are merged.")
     drop: Annotated[Names, OneOrMany] | None = key("Classes to leave out.")
     ignore: Annotated[list[MaskValue], OneOrMany] | None = key("Mask values or colours that are not scored.")
+    threshold: Positive | None = key("Mask values from this one up are one class, and the rest is background.")
+    skip: Annotated[list[PathText], OneOrMany] | None = key("Files and folders not to read; * stands for any text.")
     fit: Annotated[Literal["crop", "pad", "stretch"], AnyCase] | None = key("How other shapes become `input`.")

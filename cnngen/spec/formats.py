@@ -13,8 +13,8 @@ class Format:
     keys: tuple[str, ...] = ()  # the keys of [data] that are its own
 
     suffixes: tuple[str, ...] = ()  # of its label files
-    contents: bytes = b""  # a regular expression that is found near the start or the end of a label file
-    file_per_image: bool = False
+    contents: str = ""  # a regular expression that is found near the start or the end of a label file
+    outlines: str = ""  # likewise, in a file whose objects may serve as masks
 
 
 WHOLE_IMAGE_TASKS = ("classification", "multilabel", "regression")
@@ -28,7 +28,7 @@ FORMATS: dict[str, Format] = {
             name="table",
             expects="a table beside the images",
             tasks=WHOLE_IMAGE_TASKS,
-            keys=("columns", "header"),
+            keys=("columns", "header", "separator"),
             suffixes=(".csv", ".tsv", ".txt"),
         ),
         Format(
@@ -37,27 +37,37 @@ FORMATS: dict[str, Format] = {
             tasks=WHOLE_IMAGE_TASKS,
             suffixes=(".npz", ".npy", "ubyte", "ubyte.gz", ".idx", ".idx.gz", ".idx1", ".idx1.gz", ".idx3", ".idx3.gz"),
         ),
-        Format(name="masks", expects="a mask for each image", tasks=("segmentation",), keys=("ignore",)),
+        Format(name="masks", expects="a mask for each image", tasks=("segmentation",), keys=("ignore", "threshold")),
         Format(
             name="voc",
             expects="VOC annotations",
             tasks=("detection",),
             suffixes=(".xml",),
-            file_per_image=True,
+            contents=r"(?i)<(\w+:)?annotation[\s>]",
         ),
         Format(
             name="coco",
             expects="COCO annotations",
-            tasks=("detection",),
+            tasks=("detection", "segmentation"),
             suffixes=(".json",),
-            contents=rb'"(annotations|categories|category_id)"\s*:',
+            contents=r'"(category_id|file_name)"\s*:',
+            outlines=r'"segmentation"\s*:\s*(\[\s*\[?\s*-?\d|\{)',
         ),
         Format(
             name="yolo",
             expects="YOLO annotations",
-            tasks=("detection",),
+            tasks=("detection", "segmentation"),
             suffixes=(".txt",),
-            file_per_image=True,
+            contents=r"(?m)^\d+(\.0*)?([ \t]+-?[01]?\.?\d+([eE]-?\d+)?){4}",
+            outlines=r"(?m)^\d\S*([ \t]+\S+){6}",
+        ),
+        Format(
+            name="labelme",
+            expects="LabelMe annotations",
+            tasks=("detection", "segmentation"),
+            suffixes=(".json",),
+            contents=r'"shapes"\s*:\s*\[',
+            outlines=r'"points"',
         ),
     )
 }

@@ -17,8 +17,10 @@ from ..runtime.data.readers.layout import image_places, list_files
 from ..runtime.data.split import held_out_counts, hold_out, require_boxes
 from ..runtime.images.decoding import load
 from ..runtime.images.geometry import Shape, Size
+from .accounting import UnusedFiles
 from .audit_report import Audit, Finding
-from .detect import reader_for, require_task
+from .inventory import Inventory
+from .reading import read_checked
 
 IMBALANCE = 10  # the largest class over the smallest
 FEW_EXAMPLES = 5
@@ -41,11 +43,12 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -
     if not dataset_root.exists():
         raise InputError(f"the data folder {dataset_root} does not exist")
     try:
-        require_task(format, options.task)
-        manifest = reader_for(format)(dataset_root, options)
+        manifest = read_checked(Inventory(dataset_root, options), format, options)
     except InputError as error:
         heading, *faults = (line.strip() for line in str(error).split("\n"))
         bad_labels = Finding("bad_labels", f"The data cannot be read: {heading.rstrip(':')}", faults)
+        if isinstance(error, UnusedFiles):
+            bad_labels = Finding("unused_files", heading.rstrip(":"), faults)
         damaged = Finding("unreadable", UNREADABLE, _undecodable(dataset_root, options) if format != "arrays" else [])
         return Audit(errors=[bad_labels, damaged] if damaged.items else [bad_labels])
 

@@ -1,22 +1,23 @@
-"""Tells a data set's layout from the names of its files."""
+"""Tells a data set's format and task from its files."""
 
 import re
-from collections.abc import Callable
-from importlib import import_module
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from ..runtime.common.errors import InputError
-from ..runtime.common.files import is_image
-from ..runtime.data.manifest import DataOptions, Manifest
-from ..runtime.data.readers.arrays import ARRAY_FILE
-from ..runtime.data.readers.layout import Folder, list_files, list_folders, split_of
-from ..runtime.data.readers.pairs import bare_stem, masks_among, role_of
-from ..runtime.data.readers.table import NOT_LABELS, TABLE_SUFFIXES
+from ..runtime.common.messages import first_few
+from ..runtime.data.manifest import DataOptions, Region
+from ..runtime.data.readers.layout import Folder, files_in, split_of
+from ..runtime.data.readers.masks import masks_among
+from ..runtime.data.readers.pairs import bare_stem, role_of
+from ..runtime.data.readers.questions import Question, Settings
 from ..spec.formats import FORMATS, formats_for
-
-
-def reader_for(format: str) -> Callable[[Path, DataOptions], Manifest]:
-    return import_module(f"..runtime.data.readers.{format}", __package__).read
+from .accounting import describe, skip_paths
+from .answers import try_reading
+from .inventory import PROBED_FILES, Document, Inventory, ends_of
+from .mask_sets import find_mask_sets, look_of
+from .pictures import spread
 
 
 def require_task(format: str, task: str) -> None:
@@ -24,106 +25,141 @@ def require_task(format: str, task: str) -> None:
         raise InputError(f'`format = "{format}"` serves {", ".join(FORMATS[format].tasks)}, not {task}')
 
 
-def detect_format(root: Path, task: str | None) -> str:
-    """The layout that serves `task`, or any task."""
-    if root.is_file() and ARRAY_FILE.fullmatch(root.name):
-        return "arrays"
-    if not root.is_dir():
-        raise InputError(f"{root} is not a folder. Name the folder that holds the data" + _unpack_hint(root))
-    formats = [name for name in _formats_present(root) if task in (None, *FORMATS[name].tasks)]
-    if not formats:
+def require_data(root: Path) -> None:
+    if not root.is_dir() and not (root.is_file() and root.name.lower().endswith(FORMATS["arrays"].suffixes)):
+        hint = ", after unpacking it" if root.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z") else ""
+        raise InputError(f"{root} is not a folder. Name the folder that holds the data{hint}")
+
+
+def detect_format(inventory: Inventory, task: str | None) -> str:
+    """The one format that the data is in and that serves `task`, or any task."""
+    root, examples = inventory.root, _formats_present(inventory, task)
+    if not examples:
         expected = ", or ".join(each.expects for each in formats_for(task))
+        unread = [document for document in inventory.documents if document.kind == "labels"]
+        if unread and not unread[0].format:
+            raise InputError(f"{unread[0].file.path} {describe(unread[0])}")
         raise InputError(f"cannot tell the layout of {root}: expected {expected}. Set `format` under [data]")
-    if task is None and "masks" in formats and formats[0] != "masks":
-        raise InputError(f"{root} has both boxes and masks. Choose with --task detection or --task segmentation")
-    if formats[:2] == ["folders", "table"]:
-        raise InputError(f"{root} has both folders of images and a table of them. Set `format` to folders or table")
-    return formats[0]
+    if len(examples) > 1:
+        answers: dict[str, Settings] = {}
+        for name, example in examples.items():
+            usual = FORMATS[name].tasks[0]
+            is_own = sum(usual in FORMATS[other].tasks for other in examples) == 1 and len(FORMATS[name].tasks) == 1
+            answers[f"{FORMATS[name].expects}, as in {example}"] = {"task": usual} if is_own else {"format": name}
+        raise Question(f"{root} has labels of several kinds. Which are to be learnt?", answers)
+    return next(iter(examples))
 
 
-def _unpack_hint(path: Path) -> str:
-    return ", after unpacking it" if path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z") else ""
+def detect_spec_format(root: Path, options: DataOptions, names_task: bool) -> str:
+    """The format for a spec that gives none. Folders are not taken for classes only because the task was left out."""
+    require_data(root)
+    inventory = Inventory(root, options)
+    if not names_task:
+        others = [name for name in _formats_present(inventory, None) if options.task not in FORMATS[name].tasks]
+        if others:
+            answers = {task: {"task": task} for task in (*FORMATS[others[0]].tasks, options.task)}
+            raise Question(f"{root} has {FORMATS[others[0]].expects}. Which task is the spec for?", answers)
+    return detect_format(inventory, options.task)
 
 
-def _formats_present(root: Path) -> list[str]:
-    """Every layout that there are signs of, the most telling first."""
-    folders = list_folders(root, {root: None}, bool)
-    image_folders = [folder for folder in folders if any(map(is_image, folder.files))]
-    others = [(folder, name) for folder in folders for name in folder.files if not is_image(name)]
+def _formats_present(inventory: Inventory, task: str | None) -> dict[str, str]:
+    """Each format that there are signs of, with one of its files."""
+    served = [each.name for each in formats_for(task)]
+    if not inventory.image_folders:
+        arrays = [file.name for file in inventory.others if file.name.lower().endswith(FORMATS["arrays"].suffixes)]
+        return {"arrays": arrays[0]} if arrays and "arrays" in served else {}
+    found: dict[str, str] = {}
+    for document in inventory.documents:
+        if document.format in served and document.format != "table":
+            found.setdefault(str(document.format), document.file.name)
+    has_classes = "folders" in served and _has_class_folders(inventory.image_folders)
+    if "masks" in served and (masks := _masks_example(inventory, has_classes)):
+        found["masks"] = masks
+    elif has_classes and not found:  # beside other labels, folders are batches
+        found["folders"] = inventory.image_folders[-1].prefix
+    tables = [each for each in inventory.documents if each.format == "table" and "table" in served]
+    if found:
+        tables = [table for table in tables if table.kind == "labels" and _labels_training_images(inventory, table)]
+    if tables:
+        found["table"] = tables[0].file.name
+    elif not found and "table" in served:  # whose reader says what is wrong with the file
+        names = [file.name for file in inventory.others if file.name.lower().endswith((".csv", ".tsv"))]
+        found |= {"table": names[0]} if names else {}
+    return found
 
-    def with_suffix(*suffixes: str) -> list[Path]:
-        return [Path(folder.path, name) for folder, name in others if name.lower().endswith(suffixes)]
 
-    has_arrays = any(ARRAY_FILE.fullmatch(name) for _, name in others)
-    if not image_folders:
-        return ["arrays"] if has_arrays else []
-    texts = [path for path in with_suffix(*TABLE_SUFFIXES) if not NOT_LABELS.search(path.stem)]
-    has_classes = _has_class_folders(image_folders)
-    signs = {
-        "voc": _named_after_images(with_suffix(*FORMATS["voc"].suffixes), image_folders),
-        "coco": any(map(_is_coco, with_suffix(*FORMATS["coco"].suffixes)[:20])),
-        "yolo": _named_after_images([path for path in texts if path.suffix.lower() == ".txt"], image_folders),
-        "masks": _has_masks(root, image_folders),
-        "folders": has_classes,
-        "table": _name_images(texts, image_folders) if has_classes else bool(texts),
-        "arrays": has_arrays,
-    }
-    return [name for name, is_present in signs.items() if is_present]
+def _labels_training_images(inventory: Inventory, table: Document) -> bool:
+    """Not so where class folders hold the training images, and a table labels only those for validation."""
+    named = inventory.images_named_in(table)
+    return any(image.split in (None, "train") for image in inventory.images if image.name in named)
 
 
 def _has_class_folders(folders: list[Folder]) -> bool:
     """Whether images are in several folders whose names are more than "images", "train" or "images_part_2"."""
-    leaves = {folder.parts[-1] for folder in folders if folder.parts}
-    if len(leaves) == 1:  # as in "cat/images" and "dog/images"
-        leaves = {folder.parts[-2] for folder in folders if len(folder.parts) > 1}
+    counts = Counter(folder.parts[-1] for folder in folders if folder.parts)
+    # In "cat/images" and "dog/images", the class is the folder above.
+    shared = {name for name in counts if len(counts) == 1 or (counts[name] > 1 and role_of(name) == "image")}
+    paths = [folder.parts[:-1] if shared & {*folder.parts[-1:]} else folder.parts for folder in folders]
+    leaves = {parts[-1] for parts in paths if parts}
     return len(leaves) > 1 and any(role_of(name) != "image" and not split_of(name) for name in leaves)
 
 
-def _named_after_images(paths: list[Path], folders: list[Folder]) -> bool:
-    """Whether these are mostly files like "07.xml" or "07.jpg.xml" for an image "07.jpg"."""
-    paths = [path for path in paths if not split_of(path.stem) or not path.stem.isalpha()]
-    if not paths:
-        return False
-    names = _names_and_stems(folders)
-    return 2 * sum(path.stem in names for path in paths) >= len(paths)
+def _masks_example(inventory: Inventory, has_classes: bool) -> str | None:
+    """One of the masks, if there are any. Classes such as "mask" and "no_mask" are photographs, and so are not."""
+    folders = inventory.image_folders
+    names = {name for folder in folders for name in (*folder.parts, *folder.files[:3], folder.files[-1])}
+    roles = set(map(role_of, names))
+    if "label" in roles:
+        masks = set(masks_among(inventory.images))
+        stems = {bare_stem(file) for file in inventory.images if file not in masks}
+        is_photo = all(mask.name.lower().endswith((".jpg", ".jpeg")) for mask in masks)
+        if 2 * sum(bare_stem(mask) in stems for mask in masks) > len(masks) and ("image" in roles or not is_photo):
+            return min(mask.name for mask in masks)
+    # The names do not say. Opening a few files is worth it unless these are plainly class folders.
+    suffixes = {Path(name).suffix.lower() for folder in folders for name in (*folder.files[:3], folder.files[-1])}
+    if has_classes and len(suffixes) == 1 and roles == {None}:
+        return None
+    probes = [folder._replace(files=[*folder.files[:3], folder.files[-1]]) for folder in spread(folders, 6)]
+    files = [file for file in files_in(inventory.root, probes) if "label" in roles or not is_jpeg(file.name)]
+    if any(look_of(file).is_mask for file in files) and (sets := find_mask_sets(inventory.images)):
+        in_siblings = (
+            Path(sets.masks[0]).name.startswith("{id}.") and Path(sets.masks[0]).parent != Path(sets.images).parent
+        )
+        if has_classes and in_siblings and roles == {None}:
+            answers = {f"{sets.masks[0]} are masks": {"format": "masks"}, "they are classes": {"format": "folders"}}
+            raise Question(f"The folders in {inventory.root} hold files of the same names. What are they?", answers)
+        return sets.masks[0]
+    return None
 
 
-def _name_images(paths: list[Path], folders: list[Folder]) -> bool:
-    """Whether a table among these speaks of the images. Short stems such as "1" could be anything."""
-    tables = [path for path in paths if path.suffix.lower() in (".csv", ".tsv") or "label" in path.stem.lower()]
-    if not tables:
-        return False
-    names = {name.casefold() for name in _names_and_stems(folders) if len(name) > 3}
-    for path in tables[:20]:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            start = file.read(1 << 16).casefold()
-        if any(names.intersection(re.split(rf'[{gaps},;|"/\\]', start)) for gaps in (r"\s", r"\t\n")):
-            return True
-    return False
+def is_jpeg(name: str) -> bool:
+    return name.lower().endswith((".jpg", ".jpeg"))
 
 
-def _names_and_stems(folders: list[Folder]) -> set[str]:
-    names = {name for folder in folders for name in folder.files if is_image(name)}
-    return names | {name.rpartition(".")[0] for name in names}
+def rivals(inventory: Inventory, format: str) -> list[str]:
+    """The paths for `skip` that leave out the labels of other formats, once the user has chosen one."""
+    others = [each.file for each in inventory.documents if each.kind == "labels" and each.format not in (None, format)]
+    return skip_paths(inventory, others)
 
 
-def _is_coco(path: Path) -> bool:
-    """Looks at the ends only: the file may be huge, and its sections come in any order."""
-    with open(path, "rb") as file:
-        start = file.read(1 << 16)
-        file.seek(max(0, path.stat().st_size - (1 << 16)))
-        return bool(re.search(FORMATS["coco"].contents, start + file.read()))
+def task_of_annotations(inventory: Inventory, format: str, options: DataOptions) -> tuple[str, str]:
+    """Detection or segmentation, and a remark on the choice. Asks where the objects have outlines as well as boxes."""
+    files = [document.file for document in inventory.documents if document.format == format]
+    outlines = FORMATS[format].outlines
+    if not outlines or not any(re.search(outlines, ends_of(file)) for file in spread(files, PROBED_FILES)):
+        return "detection", ""
+    if not (manifest := try_reading(inventory.root, format, replace(options, task="segmentation"))):
+        return "detection", "Some objects have outlines; --task segmentation says what keeps them from serving as masks"
+    are_boxes = {_is_box(region) for sample in manifest.samples for region in sample.regions}
+    if are_boxes == {True}:
+        return "detection", ""
+    if format == "labelme" and are_boxes == {False}:  # it has no boxes of its own
+        return "segmentation", "The polygons are read as masks; with --task detection they are read as boxes"
+    answers = {"boxes": {"task": "detection"}, "masks": {"task": "segmentation"}}
+    text = f"The objects in {first_few((file.name for file in files), 2)} have outlines, such as polygons."
+    raise Question(f"{text} Both detection and segmentation are possible. Which is to be learnt?", answers)
 
 
-def _has_masks(root: Path, folders: list[Folder]) -> bool:
-    """Classes such as "mask" and "no_mask" are not masks: those are not photographs, and are named after images."""
-    if not any(
-        role_of(name) == "label" for folder in folders for name in (*folder.parts, *folder.files[:2], folder.files[-1])
-    ):
-        return False
-    files = list_files(root, {root: None}, is_image)
-    masks = set(masks_among(files))
-    stems = {bare_stem(file) for file in files if file not in masks}
-    is_photo = all(mask.name.lower().endswith((".jpg", ".jpeg")) for mask in masks)
-    has_image_folder = any(role_of(part) == "image" for folder in folders for part in folder.parts)
-    return 2 * sum(bare_stem(mask) in stems for mask in masks) > len(masks) and (has_image_folder or not is_photo)
+def _is_box(region: Region) -> bool:
+    sides = [len(set(polygon[axis::2])) for polygon in region.polygons for axis in (0, 1)]
+    return sides == [2, 2] and len(region.polygons[0]) >= 8

@@ -2,29 +2,47 @@
 
 import json
 import os
-import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
+from ..presets import all_presets
 from ..runtime.common.errors import InputError
-from ..runtime.common.messages import first_few, itemised
+from ..runtime.common.messages import first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.split import training_size
 from ..runtime.images.geometry import Shape
-from ..spec.formats import FORMATS
-from . import targets
-from .detect import detect_format, reader_for, require_task
-from .pictures import choose_input, look_at
+from ..spec.mirrors import mirrored_classes
+from ..spec.tasks import TASKS
+from .pictures import Pictures, choose_input, look_at
+from .settling import settle
 
-DENSE_PRESETS = {"segmentation": "unet", "detection": "detector"}
-PRETRAINED_PRESETS = ("resnet18", "resnet34", "resnet50")
+PRETRAINED_PRESET = "resnet18"
 PRETRAINED_BELOW = 10_000
+# The keys of [data] that a reading may need, in the order in which they are written, with their comments.
+READER_KEYS = {
+    "images": "",
+    "labels": "",
+    "header": "",
+    "columns": "",
+    "separator": "between the labels in a cell",
+    "val": "",
+    "test": "",
+    "group": "its images stay in one split",
+    "rename": "",
+    "drop": "",
+    "ignore": "",
+    "threshold": "mask values from this one up are the second class",
+    "skip": "not read",
+}
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """What `cnngen init` writes and prints."""
+
     text: str  # the spec
     findings: list[str]  # what was found, a line each
 
@@ -34,41 +52,38 @@ def propose_spec(
     spec_path: Path,
     *,
     task: str | None = None,
-    columns: Sequence[str] | None = None,
-    ignore: Sequence[int | str] | None = None,
+    format: str | None = None,
     input: Shape | None = None,
     preset: str | None = None,
-    pretrained: bool = True,
-    format: str | None = None,
-    images: str | None = None,
-    labels: str | None = None,
-    header: Sequence[str] | None = None,
+    pretrained: bool | None = None,
+    **given: Any,
 ) -> Proposal:
-    """None leaves a choice to the data. An empty `ignore` says that every mask value is a class."""
+    """`given` are fields of DataOptions. None leaves a choice to the data.
+
+    An empty `ignore` says that every mask value is a class, and an empty `group` that no images belong together.
+    """
     preset = _known_preset(preset) if preset else None
-    options = DataOptions(columns=columns or None, ignore=ignore or (), images=images, labels=labels, header=header)
-    format = format or ("table" if columns or header else "masks" if ignore else detect_format(data, task))
-    options = _with_task(data, format, options, task)
-    manifest = reader_for(format)(data, options)
+    given = {key: value for key, value in given.items() if value is not None}
+    reading = settle(data, format, task, DataOptions(**given), is_void_settled="ignore" in given)
+    options, manifest = reading.options, reading.manifest
     if options.task == "classification" and len(manifest.classes) < 2:
         raise InputError(f"classification needs two classes or more, but {data} has only {first_few(manifest.classes)}")
-    noun = "targets" if options.task == "regression" else "classes"
+    if options.task == "regression" and (idle := [key for key in ("classes", "drop") if key in given]):
+        raise InputError(f"`{idle[0]}` does nothing for regression, which has no classes")
+    noun = TASKS[options.task].labels_key
     findings = [
-        *manifest.notes,
+        *reading.findings,
         f"Task: {options.task}; {noun} ({len(manifest.classes)}): {first_few(manifest.classes)}",
     ]
-    if options.task == "segmentation":
-        findings.append(_mask_values(manifest, is_settled=ignore is not None))
 
     size, pictures = training_size(manifest, options), look_at(manifest)
-    suits_weights = pretrained and pictures.are_photographs and size < PRETRAINED_BELOW
-    if preset is None:
-        preset = DENSE_PRESETS.get(options.task, "resnet18" if suits_weights else "auto")
-    has_weights = suits_weights and preset in PRETRAINED_PRESETS
+    preset, has_weights = _choose_model(options.task, preset, pretrained, pictures, size)
     shape, reason = (input, "from --input") if input else choose_input(pictures, manifest, options.task, has_weights)
     findings.append(f"Input: {'x'.join(map(str, shape))}, from {pictures}")
     start = "from ImageNet weights; --no-pretrained does without" if has_weights else "from scratch"
     findings.append(f"Preset: {preset}, {start}")
+    mirrors = " and ".join(map(_toml, mirrored_classes(manifest.classes) or ()))
+    findings += [f"No flips, since {mirrors} may be mirror images"] if mirrors else []
 
     lines = [
         f"# Written by `cnngen init` for {pictures}. `cnngen explain` shows what follows from it.",
@@ -77,23 +92,22 @@ def propose_spec(
         _classes_line(noun, manifest),
         "\n[model]",
         _line("preset", preset, "shallow, standard or deep, by `size`" if preset == "auto" else ""),
-        _line("weights", "imagenet", "for few photographs; remove it to train from scratch") if has_weights else "",
+        _line("weights", "imagenet", "remove it to train from scratch") if has_weights else "",
         "\n[data]",
         _line("path", _relative(data, spec_path.parent), "relative to this file"),
-        _line("format", format),
+        _line("format", reading.format),
         _line("size", size, "training images, after any are held out"),
-        *(_line(key, getattr(options, key)) for key in ("images", "labels", "header", "columns", "ignore")),
+        *(_line(key, getattr(options, key), comment) for key, comment in READER_KEYS.items()),
         "\n[train]",
         _line("recipe", "fast", 'or "rules", the conventional settings'),
         "\n[augment]",
+        f"flip = false  # {mirrors} may be mirror images" if mirrors else "",
         '# content = "text"  # for digits, letters and signs, which must not be flipped; or "overhead"',
     ]
     return Proposal("\n".join(filter(None, lines)) + "\n", findings)
 
 
 def _known_preset(name: str) -> str:
-    from ..presets import all_presets
-
     known = ["auto", *all_presets()]
     if name.lower() not in known:
         raise InputError(
@@ -102,30 +116,20 @@ def _known_preset(name: str) -> str:
     return name.lower()
 
 
-def _with_task(data: Path, format: str, options: DataOptions, task: str | None) -> DataOptions:
-    if task:
-        require_task(format, task)
-    if options.ignore and format != "masks":
-        raise InputError(f"--ignore names mask values, and does nothing with the {format} layout")
-    if (options.columns or options.header) and format != "table":
-        raise InputError(f"--columns and --header describe a table, and do nothing with the {format} layout")
-    if format == "table":
-        return targets.table_options(data, options, task)
-    if format == "arrays" and task is None:
-        return targets.array_options(data, options)
-    return replace(options, task=task or FORMATS[format].tasks[0])
-
-
-def _mask_values(manifest: Manifest, is_settled: bool) -> str:
-    shares = targets.mask_shares(manifest)
-    lines = [f"{value:>7}  {share:6.1%}" for value, share in zip(manifest.classes, shares, strict=True)]
-    table = itemised("Share of the pixels by mask value:", lines)
-    if is_settled:
-        return table
-    if void := targets.suspected_void(manifest, shares):
-        question = f"does a mask value mean unlabelled? Name it, as in --ignore {shlex.quote(void)}"
-        raise InputError(f"{question}, or pass --ignore none if each is a class.\n{table}")
-    return f"{table}\nEach value is a class; --ignore names any that means unlabelled"
+def _choose_model(
+    task: str, preset: str | None, pretrained: bool | None, pictures: Pictures, size: int
+) -> tuple[str, bool]:
+    """The preset, and whether it starts from ImageNet weights. Unless the user says, these are for few photographs."""
+    with_weights = [name for name, each in all_presets().items() if each.imagenet]
+    wants_weights = pictures.are_photographs and size < PRETRAINED_BELOW if pretrained is None else pretrained
+    if preset is None:
+        preset = TASKS[task].preset if TASKS[task].dense else PRETRAINED_PRESET if wants_weights else "auto"
+    if pretrained and preset not in with_weights:
+        raise InputError(
+            f"--pretrained: cnngen has no ImageNet weights for {preset}. "
+            f"Leave the flag out, or choose --preset from {first_few(with_weights)}"
+        )
+    return preset, wants_weights and preset in with_weights
 
 
 def _classes_line(noun: str, manifest: Manifest) -> str:
@@ -137,7 +141,7 @@ def _classes_line(noun: str, manifest: Manifest) -> str:
 
 def _line(key: str, value: object, comment: str = "") -> str:
     """One key of the spec, or nothing if it has no value."""
-    if not value:
+    if not value and (key, value) != ("separator", ""):
         return ""
     line = f"{key} = {_toml(value)}"
     if isinstance(value, list) and len(line) > 120:

@@ -49,7 +49,7 @@ class Pictures:
 
 def spread(items: Sequence[Item], count: int) -> Sequence[Item]:
     """At most `count` items, from all along the sequence."""
-    return items[:: -(-len(items) // count)]
+    return items[:: -(-len(items) // count) or 1]
 
 
 def look_at(manifest: Manifest) -> Pictures:

@@ -4,18 +4,10 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import cnngen
-from cnngen.cli import main
 from cnngen.sample import WRITERS
 from tests.data.helpers import class_folders, images, write
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
 
 
 @pytest.mark.parametrize("task", WRITERS)

@@ -28,10 +28,10 @@ def test_val_keeps_the_numbering_of_train(tmp_path):
 
 
 def test_a_class_only_in_val_is_an_error(tmp_path):
-    images(tmp_path, "train/a/1.png", "train/b/1.png", "val/z/1.png")
+    images(tmp_path, "train/a/1.png", "train/b/1.png", "val/a/1.png", "val/z/1.png")
     assert '"z" has no training example' in refusal(read, tmp_path)
     assert '"z" is not in `classes`' in refusal(read, tmp_path, classes=["a", "b"])
-    assert read(tmp_path, drop=["z"]).splits.keys() == {"train"}
+    assert read(tmp_path, drop=["z"]).classes == ["a", "b"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from cnngen.runtime.common.errors import InputError
 from cnngen.runtime.data.manifest import DataOptions
-from cnngen.survey.detect import reader_for
+from cnngen.survey.answers import reader_for
 from tests.data.helpers import images, noise, refusal, save, write
 
 ROUNDS = 200

@@ -12,9 +12,10 @@ from cnngen.runtime.data.manifest import DataOptions
 from cnngen.runtime.data.prepare import prepare
 from cnngen.runtime.data.readers import voc
 from cnngen.sample import WRITERS, draw_sample
+from cnngen.survey import detect
 from cnngen.survey.audit import audit
-from cnngen.survey.detect import detect_format
-from cnngen.survey.init import PRETRAINED_PRESETS, propose_spec
+from cnngen.survey.init import propose_spec
+from cnngen.survey.inventory import Inventory
 from tests.data.helpers import class_folders, images, noise, refusal, save, write
 from tests.data.test_boxes import BOXES, as_coco, as_voc, as_yolo
 
@@ -23,6 +24,10 @@ SHAPES = ["circle", "square", "triangle"]
 
 def spec_for(data, **options):
     return tomllib.loads(propose_spec(data, data.parent / "spec.toml", **options).text)
+
+
+def detect_format(root, task):
+    return detect.detect_format(Inventory(root, DataOptions()), task)
 
 
 def audited(root, format="folders", **options):
@@ -96,7 +101,7 @@ def test_samples_repeat_and_overwrite_nothing(tmp_path):
 def test_box_formats_are_told_apart(tmp_path, format, make):
     write(make(tmp_path / "wrapper", BOXES) / "README.txt", "")
     assert detect_format(tmp_path, None) == detect_format(tmp_path, "detection") == format
-    assert "cannot tell the layout" in refusal(detect_format, tmp_path, "segmentation")
+    assert "cannot tell the layout" in refusal(detect_format, tmp_path, "regression")
 
 
 def test_classes_called_mask_are_not_masks(tmp_path):
@@ -107,19 +112,19 @@ def test_classes_called_mask_are_not_masks(tmp_path):
 
 def test_boxes_beside_masks_need_the_task(tmp_path):
     save(as_voc(tmp_path, BOXES) / "masks/a.png", np.zeros((60, 90), np.uint8))
-    assert "--task" in refusal(detect_format, tmp_path, None)
+    assert '`task = "segmentation"`' in refusal(detect_format, tmp_path, None)
     assert detect_format(tmp_path, "segmentation") == "masks"
 
 
 def test_folders_beside_a_table_of_their_images_need_the_format(tmp_path):
     write(images(tmp_path, "p1/a b.png", "p2/c.png") / "scans.csv", "image,score\np1/a b.png,0.5\n")
-    assert "`format`" in refusal(detect_format, tmp_path, None)
+    assert '`format = "table"`' in refusal(detect_format, tmp_path, None)
     assert detect_format(tmp_path, "regression") == "table"
 
 
 def test_nothing_to_recognise(tmp_path):
     assert "cannot tell" in refusal(detect_format, images(tmp_path, "1.png"), None)
-    assert "not a folder" in refusal(detect_format, tmp_path / "missing", None)
+    assert "not a folder" in refusal(spec_for, tmp_path / "missing")
 
 
 def test_few_photographs_get_weights(tmp_path):
@@ -131,12 +136,6 @@ def test_few_photographs_get_weights(tmp_path):
     assert spec_for(data, preset="Deep", input=(1, 50, 60))["model"] == {"preset": "deep"}
     assert "resnet50" in refusal(spec_for, data, preset="resnet5")
     assert spec_for(images(data, "a/tall.png", size=(320, 200)))["input"] == [3, 224, 224]
-
-
-def test_the_pretrained_presets_have_weights():
-    from cnngen.presets import find_preset
-
-    assert all(find_preset(name).imagenet for name in PRETRAINED_PRESETS)
 
 
 def test_channels_follow_the_images(tmp_path):
@@ -174,14 +173,14 @@ def test_a_table_shows_its_task(tmp_path, headings, cells, task):
 @pytest.mark.parametrize("cells", [["0", "1", "2"], ["haze road", "road", "haze"]])
 def test_an_ambiguous_column_names_the_option(tmp_path, cells):
     data = table_of(tmp_path / "data", "x", cells)
-    assert "--task" in refusal(spec_for, data)
+    assert '`task = "classification"`' in refusal(spec_for, data)
     assert len(spec_for(data, task="classification")["classes"]) == 3
 
 
 def test_several_columns_are_listed(tmp_path):
     data = table_of(tmp_path / "data", "defect,kind", ["0.5,mono", "1,poly", "0,poly"])
     message = refusal(spec_for, data)
-    assert "--columns" in message and "defect: 3 numbers" in message and "kind: 2 names" in message
+    assert '`columns = ["kind"]`' in message and "defect: 3 numbers" in message and "kind: 2 names" in message
     assert spec_for(data, columns=["Defect"])["targets"] == ["defect"]
     assert spec_for(data, columns=["kind"])["classes"] == ["mono", "poly"]
 
@@ -191,7 +190,7 @@ def test_masks_of_scenes_ask_about_unlabelled_pixels(tmp_path):
     for name in "12":
         save(data / f"masks/{name}.png", np.arange(96, dtype=np.uint8).reshape(8, 12) // 24)
     message = refusal(spec_for, data)
-    assert "--ignore 3" in message and message.count("25.0%") == 4
+    assert "`ignore = [3]`" in message and message.count("25.0%") == 4
     spec = spec_for(data, ignore=[3])
     assert (spec["classes"], spec["data"]["ignore"]) == ({"0": 0, "1": 1, "2": 2}, [3])
     assert len(spec_for(data, ignore=[])["classes"]) == 4

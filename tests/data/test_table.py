@@ -155,5 +155,5 @@ def test_a_missing_image_is_not_its_namesake_elsewhere(tmp_path):
 
 def test_several_tables_need_labels(read):
     read("image,w\na,1\n", name="one.csv")
-    assert "Set `labels`" in refusal(read, "image,w\na,2\n", name="two.csv")
+    assert '`labels = "one.csv"`' in refusal(read, "image,w\na,2\n", name="two.csv")
     assert read("image,w\na,2\n", name="two.csv", labels="two.csv").samples[0].values == (2,)

@@ -23,10 +23,20 @@ class DataOptions:
     test: float | str | None = None
     group: str | None = None  # a column or a file-name pattern whose images stay in one split
     columns: Sequence[str] | None = None  # a table's target columns
+    # only: table
     header: Sequence[str] | None = None  # the column names of a table that has none
+    # only: table
+    separator: str | None = None  # between the labels in a cell; empty if a cell is one label
+    # only: rename or drop or not folders
     rename: Mapping[str, str] = field(default_factory=dict)
+    # only: rename or drop or not folders
     drop: Sequence[str] = ()
+    # only: masks
     ignore: Sequence[int | str] = ()  # mask values or colours that are not scored
+    # only: masks
+    threshold: float | None = None  # mask values from this one up are one class, and the rest is background
+    # only: skip
+    skip: Sequence[str] = ()  # files and folders under the root that are not read; "*" stands for any text
 
 
 class Box(NamedTuple):
@@ -40,6 +50,22 @@ class Box(NamedTuple):
     crowd: bool = False  # a region that is neither trained on nor scored
 
 
+class Region(NamedTuple):
+    """A part of an image that shows one class. It is the union of its polygons and its runs."""
+
+    label: int
+    polygons: tuple[tuple[float, ...], ...] = ()  # each as x, y, x, y, ... in pixels
+    runs: tuple[int, ...] = ()  # lengths outside and inside in turn, down each column, as COCO counts them
+
+
+class Frame(NamedTuple):
+    """The picture that an image's boxes or regions were drawn on."""
+
+    height: int
+    width: int
+    orientation: int = 1  # the EXIF orientation that is still to be applied
+
+
 class Sample(NamedTuple):
     """One image and whichever label its task has."""
 
@@ -50,7 +76,30 @@ class Sample(NamedTuple):
     mask: str | None = None  # segmentation: the mask's file
     boxes: tuple[Box, ...] = ()  # detection
     group: str | None = None  # samples that share a group stay in one split
+    # only: arrays
     position: int | None = None  # which of the file's images it is, where a file holds many
+    # only: masks
+    # only: labels
+    layers: tuple[
+        tuple[str, int], ...
+    ] = ()  # several masks, each with the class that it shows, or -1 for its own values
+    # only: segmentation
+    # only: not masks
+    regions: tuple[Region, ...] = ()  # in place of a mask; `mask` is then the file that they are from
+    # only: segmentation
+    # only: not masks
+    frame: Frame | None = None
+
+    @property
+    def files(self) -> list[str]:
+        """Those that the image and its mask are decoded from."""
+        files = [self.path]
+        # only: segmentation
+        files += [self.mask] if self.mask else []
+        # only: masks
+        # only: labels
+        files += [path for path, _ in self.layers]
+        return files
 
     @property
     def counted_boxes(self) -> list[Box]:
@@ -62,6 +111,10 @@ class Sample(NamedTuple):
         """The classes in the image, one entry for each label or box. It means nothing for regression."""
         if self.label >= 0:
             return [self.label]
+        # only: segmentation
+        # only: not masks
+        if self.regions:
+            return [region.label for region in self.regions if region.label != IGNORED]
         return [box.label for box in self.boxes] or [index for index, value in enumerate(self.values) if value]
 
 
@@ -75,7 +128,10 @@ class Manifest:
     notes: list[str] = field(default_factory=list)  # what was found and what was repaired, for printing
     read_mask: Callable[[Sample], np.ndarray] | None = None  # class indices or IGNORED, at the image's own size
     read_pixels: Callable[[Sample], np.ndarray] | None = None  # (H, W, C), for images that are not image files
-    mask_values: list[int | str] | None = None  # segmentation: what `DataOptions.mask_values` would be for this data
+    # only: not folders
+    sources: set[str] = field(default_factory=set)  # the label files, split lists and class lists that were read
+    # only: masks
+    mask_values: list[int | str] | None = None  # what `DataOptions.mask_values` would be for this data
     is_subset: bool = False  # a few samples of a larger data set, which are cached apart from it
 
     @property

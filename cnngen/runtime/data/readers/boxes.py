@@ -1,26 +1,29 @@
 """Checks and repairs boxes, the same way for every annotation format."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from PIL import Image
 
 from ...common.errors import InputError
+from ...common.files import read_text
 from ...images.decoding import FORMATS, load
 from ...images.geometry import Size
 from ...images.orientation import SWAPS_SIDES, THEN_FLIPS, THEN_MIRRORS, orientation_of
-from ..manifest import Box
+from ..manifest import Box, Frame, Region, Sample
+from .layout import File
 from .listing import Listing
 
 
-class Frame(NamedTuple):
-    """The picture that an image's boxes were drawn on."""
-
-    height: float
-    width: float
-    orientation: int = 1  # the EXIF orientation that is still to be applied
+def read_json(path: str) -> object:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg} at column {error.colno}") from None
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from None
 
 
 def number(value: object, what: str) -> float:
@@ -53,8 +56,29 @@ def frame_of(path: str, stated: tuple[object, object] = (0, 0)) -> Frame | None:
     raise InputError(f"the size is given as {sizes}. Correct it, and the boxes too if the image was resized")
 
 
+def annotated(
+    listing: Listing, image: File, source: str | None, frame: Frame | None, marks: Iterable[Box | Region | None]
+) -> Sample:
+    """An image's sample, with the boxes or the regions that the file `source` gives it."""
+    sample = Sample(image.path, image.name)
+    # only: segmentation
+    if listing.options.task == "segmentation":
+        return sample._replace(mask=source, frame=frame, regions=tuple(m for m in marks if isinstance(m, Region)))
+    # only: detection
+    sample = sample._replace(boxes=tuple(mark for mark in marks if isinstance(mark, Box)))
+    return sample
+
+
 def make_box(listing: Listing, place: str, corners: Sequence[float], frame: Frame, name: str) -> Box | None:
     """The box clipped to its image and turned upright, or None if it has no area."""
+    if not (clipped := clipped_corners(listing, place, corners, frame)):
+        return None
+    left, top, right, bottom = map(float, _upright(clipped, frame))
+    return Box(left, top, right, bottom, listing.class_id(name, place))
+
+
+def clipped_corners(listing: Listing, place: str, corners: Sequence[float], frame: Frame) -> Sequence[float] | None:
+    """Checks a box, or the one around a polygon. None if it has no area."""
     left, top, right, bottom = corners
     shown = f"the box from ({left:g}, {top:g}) to ({right:g}, {bottom:g})"
     if right < left or bottom < top:
@@ -71,8 +95,7 @@ def make_box(listing: Listing, place: str, corners: Sequence[float], frame: Fram
         listing.repairs["Clipped boxes to their image"].append(place)
     if frame.orientation != 1:
         listing.repairs["Turned boxes upright with their photo"].append(place)
-    left, top, right, bottom = map(float, _upright(clipped, frame))
-    return Box(left, top, right, bottom, listing.class_id(name, place))
+    return clipped
 
 
 def _upright(corners: Sequence[float], frame: Frame) -> tuple[float, float, float, float]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ...common.errors import InputError
 from ...common.messages import first_few, itemised
-from ..manifest import DataOptions, Sample
+from ..manifest import IGNORED, DataOptions, Sample
 
 
 def named_classes(options: DataOptions) -> list[str]:
@@ -64,6 +64,11 @@ def renumber(samples: list[Sample], numbers: Sequence[int | None], count: int, t
         present = [{numbers[label] for label in sample.class_ids} for sample in samples]
         flags = [tuple(float(label in labels) for label in range(count)) for labels in present]
         return [sample._replace(values=values) for sample, values in zip(samples, flags, strict=True)]
+    # only: segmentation
+    # only: not masks
+    if task == "segmentation":  # dropped regions, and those with the label -1, are not scored
+        known = [IGNORED if number is None else number for number in (*numbers, None)]
+        return [s._replace(regions=tuple(r._replace(label=known[r.label]) for r in s.regions)) for s in samples]
     if list(numbers) == list(range(count)):
         return samples
     # only: classification

@@ -1,18 +1,20 @@
-"""Reads COCO JSON: one file of images, categories and boxes for the data set or for each split."""
+"""Reads COCO JSON: one file of images, categories and annotations for the data set or for each split."""
 
 import json
 from pathlib import Path
 from typing import Any
 
 from ...common.errors import InputError
-from ...common.files import natural_order, read_text
+from ...common.files import natural_order
 from ...common.messages import first_few
-from ..manifest import Box, DataOptions, Manifest, Sample
-from .boxes import Frame, frame_of, make_box, number
+from ..manifest import Box, DataOptions, Frame, Manifest, Region
+from .boxes import annotated, frame_of, make_box, number, read_json
+from .coco_masks import read_region
 from .finding import find_images, find_labels
 from .layout import File, split_of
 from .listing import Listing
 from .names import NameIndex
+from .regions import add_background, with_painter
 
 Record = dict[str, Any]
 SECTIONS = ("images", "annotations", "categories")
@@ -20,11 +22,14 @@ SECTIONS = ("images", "annotations", "categories")
 
 def read(root: Path, options: DataOptions) -> Manifest:
     listing = Listing(root, options)
+    # only: segmentation
+    add_background(listing)
     images = {image.name: image for image in find_images(listing)}
     index = NameIndex(images)
     listed: dict[str, str] = {}
     for file, split, document in _documents(listing):
         listing.notes.append(f"Found COCO annotations in {file.path}")
+        listing.sources.add(file.path)
         found: dict[str, tuple[File, Frame | None] | None] = {}
         for place, record in _records(listing, file, document, "images"):
             with listing.at(place):
@@ -35,14 +40,18 @@ def read(root: Path, options: DataOptions) -> Manifest:
                 if listed.setdefault(image.name, place) != place:
                     raise InputError(f"{image.name} is also {listed[image.name]}. Remove one, or set `labels`")
                 found[key] = image, frame_of(image.path, (record.get("height"), record.get("width")))
-        boxes = _boxes(listing, file, document, {key: entry and entry[1] for key, entry in found.items()})
+        marks = _marks(listing, file, document, {key: entry and entry[1] for key, entry in found.items()})
         for key, entry in found.items():
             if entry:
-                image = entry[0]
-                listing.splits[split or image.split or "train"].append(Sample(image.path, image.name, boxes=boxes[key]))
+                image, frame = entry
+                sample = annotated(listing, image, file.path, frame, marks[key])
+                listing.splits[split or image.split or "train"].append(sample)
     if unlisted := [name for name in images if name not in listed]:
         listing.repairs["Left out, images that no COCO file lists"] = unlisted
-    return listing.finish(declared=True)
+    manifest = listing.finish(declared=True)
+    # only: segmentation
+    manifest = with_painter(manifest, listing)
+    return manifest
 
 
 def _documents(listing: Listing) -> list[tuple[File, str | None, Record]]:
@@ -52,7 +61,7 @@ def _documents(listing: Listing) -> list[tuple[File, str | None, Record]]:
     documents = []
     for file in files:
         with listing.at():
-            document = _parse(file.path)
+            document = read_json(file.path)
             if isinstance(document, dict) and all(isinstance(document.get(key), list) for key in SECTIONS):
                 documents.append((file, file.split or split_of(file.stem), document))
             else:
@@ -66,46 +75,49 @@ def _documents(listing: Listing) -> list[tuple[File, str | None, Record]]:
     return sorted(documents, key=lambda entry: entry[1] not in ("train", None))
 
 
-def _parse(path: str) -> object:
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg} at column {error.colno}") from None
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"{path}: not valid JSON: {error}") from None
-
-
-def _boxes(
+def _marks(
     listing: Listing, file: File, document: Record, frames: dict[str, Frame | None]
-) -> dict[str, tuple[Box, ...]]:
-    """The boxes of each image id."""
-    names = _categories(listing, file, document)
-    boxes: dict[str, list[Box]] = {key: [] for key in frames}
-    for place, record in _records(listing, file, document, "annotations"):
+) -> dict[str, list[Box | Region | None]]:
+    """The boxes or regions of each image id."""
+    annotations = _records(listing, file, document, "annotations")
+    names = _categories(listing, file, document, {str(record.get("category_id")) for _, record in annotations})
+    marks: dict[str, list[Box | Region | None]] = {key: [] for key in frames}
+    for place, record in annotations:
         with listing.at(place):
-            image, category, bbox = _id(record, "image_id"), _id(record, "category_id"), record.get("bbox")
+            image, category = _id(record, "image_id"), _id(record, "category_id")
             if image not in frames:
                 raise InputError(f"image_id {image} is not among the images. Add the image or remove the annotation")
             if category not in names:
                 raise InputError(f"category_id {category} is not among the categories ({first_few(names)}). Add it")
-            if not isinstance(bbox, list) or len(bbox) != 4:
-                raise InputError(f"bbox is {json.dumps(bbox)}. Write [x, y, width, height]")
-            x, y, width, height = (number(value, "a value of bbox") for value in bbox)
-            is_crowd = str(record.get("iscrowd")).lower() in ("1", "1.0", "true")
-            frame = frames[image]
-            if frame and (box := make_box(listing, place, (x, y, x + width, y + height), frame, names[category])):
-                boxes[image].append(box._replace(crowd=is_crowd))
-    return {key: tuple(members) for key, members in boxes.items()}
+            if frame := frames[image]:
+                marks[image].append(_mark(listing, place, record, frame, names[category]))
+    return marks
 
 
-def _categories(listing: Listing, file: File, document: Record) -> dict[str, str]:
+def _mark(listing: Listing, place: str, record: Record, frame: Frame, name: str) -> Box | Region | None:
+    # only: segmentation
+    if listing.options.task == "segmentation":
+        return read_region(listing, place, record.get("segmentation"), frame, name)
+    if not isinstance(bbox := record.get("bbox"), list) or len(bbox) != 4:
+        raise InputError(f"bbox is {json.dumps(bbox)}. Write [x, y, width, height]")
+    x, y, width, height = (number(value, "a value of bbox") for value in bbox)
+    box = make_box(listing, place, (x, y, x + width, y + height), frame, name)
+    return box and box._replace(crowd=str(record.get("iscrowd")).lower() in ("1", "1.0", "true"))
+
+
+def _categories(listing: Listing, file: File, document: Record, used: set[str]) -> dict[str, str]:
+    """Each category's name by its id. Roboflow adds one that only heads the others, which is not a class."""
     names: dict[str, str] = {}
+    parents = set()
     for place, record in _records(listing, file, document, "categories"):
         with listing.at(place):
             if (name := _id(record, "name")) != names.setdefault(key := _id(record, "id"), name):
                 raise InputError(f"the id {key} is used twice. Give each category its own")
+            parents.add((str(record.get("supercategory")), key))
     for key in sorted(names, key=natural_order):
-        listing.class_id(names[key], file.path)
+        is_root = key not in used and any(parent == names[key] and child != key for parent, child in parents)
+        if not is_root:
+            listing.class_id(names[key], file.path)
     return names
 
 

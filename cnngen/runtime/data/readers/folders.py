@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from ...common.errors import InputError
 from ...common.files import is_image, natural_order, walk
+from ...common.messages import first_few
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import check_renaming, final_name, named_classes, number_classes, plain_name
 from .groups import group_by_name
-from .layout import chosen_splits, image_places, prefix_of, split_of
-from .split_lists import choose_splits
+from .layout import chosen_splits, image_places, is_skipped, locate, prefix_of, split_of
+from .names import NameIndex
+from .split_lists import choose_splits, classes_from_rows
 
 
 class Folder(NamedTuple):
@@ -47,36 +49,48 @@ def read(root: Path, options: DataOptions) -> Manifest:
 def _class_folders(root: Path, options: DataOptions, notes: list[str]) -> list[tuple[str, Folder]]:
     """The folders that lie in a class, each with its split. The others are added to `notes`."""
     known = {name.casefold() for name in named_classes(options)}
-    # only: rename
-    known |= {name.casefold() for name in options.rename}
+    # only: rename or drop
+    known |= {name.casefold() for name in (*options.rename, *options.drop)}
     splits: dict[str, list[Folder]] = {"train": [], "val": [], "test": []}
-    folders = _image_folders(root)
+    folders = image_folders(root)
     # only: images or val or test
     folders = _take_chosen(root, options, folders, splits)
-    folders = _unwrap(folders, known)
+    # only: skip
+    folders, *chosen = (_without_skipped(root, options, each) for each in (folders, *splits.values()))
+    # only: skip
+    splits = dict(zip(splits, chosen, strict=True))
+    folders = unwrap(folders, known)
     split_of_top = _split_folders(folders, known)
     for folder in folders:
         if folder.parts and folder.parts[0] in split_of_top:
             splits[split_of_top[folder.parts[0]]].append(folder._replace(parts=folder.parts[1:]))
         else:  # beside a train folder it has no class
             splits["train"].append(folder._replace(parts=()) if "train" in split_of_top.values() else folder)
-    found = []
+    # only: labels
+    splits = _labelled_by_table(root, options, splits)
+    found: list[tuple[str, Folder]] = []
     for split, members in splits.items():
-        members = _unwrap(members, known)
-        known |= {folder.parts[0].casefold() for folder in members if folder.parts}
+        members = unwrap(members, known)
+        tops = {folder.parts[0].casefold() for folder in members if folder.parts}
+        if found and members and len(tops) < 2 and not tops & known:  # as in test/1.jpg or test/images/1.jpg
+            if split == "val":
+                fix = "Sort them into some, or set `labels` to a table of their classes"
+                raise InputError(f"the images in {members[0].path} are not in class folders of train. {fix}")
+            members = [folder._replace(parts=()) for folder in members]
+        known |= tops
         found += [(split, folder) for folder in members if folder.parts]
         notes += [f"Left out {folder.path}: not in a class folder" for folder in members if not folder.parts]
     return found
 
 
-def _image_folders(place: Path) -> list[Folder]:
+def image_folders(place: Path) -> list[Folder]:
     if not place.is_dir():
         raise InputError(f"the data folder {place} does not exist")
     tree = ((parts, list(filter(is_image, names))) for parts, names in walk(str(place)))
     return [Folder(os.path.join(place, *parts), (*map(plain_name, parts),), files) for parts, files in tree if files]
 
 
-def _unwrap(folders: list[Folder], known: set[str]) -> list[Folder]:
+def unwrap(folders: list[Folder], known: set[str]) -> list[Folder]:
     """Cuts off the leading folders that hold all the others, as an unpacked archive leaves them."""
     while len(tops := {folder.parts[0].casefold() for folder in folders if folder.parts}) == 1:
         if tops <= known or all(len(folder.parts) < 2 for folder in folders):
@@ -86,11 +100,52 @@ def _unwrap(folders: list[Folder], known: set[str]) -> list[Folder]:
 
 
 def _split_folders(folders: list[Folder], known: set[str]) -> dict[str, str]:
-    """The top folders that are splits. Beside "bus", a folder "train" that holds only images is a class."""
-    tops = {folder.parts[0] for folder in folders if folder.parts}
-    splits = {top: split for top in tops if (split := split_of(top))}
-    has_subfolders = any(len(folder.parts) > 1 and folder.parts[0] in splits for folder in folders)
-    return splits if has_subfolders or (len(splits) == len(tops) and not known & {*map(str.casefold, tops)}) else {}
+    """The top folders that are splits. Beside "bus", a folder "train" may be a class."""
+    inside: dict[str, set[str]] = {}
+    for folder in filter(lambda folder: folder.parts, folders):
+        inside.setdefault(folder.parts[0], set()).update(folder.parts[1:2])
+    splits = {top: split for top in inside if (split := split_of(top))}
+    others = [top for top in inside if top not in splits]
+    if any(top.casefold() in known for top in others or splits) and (others or not any(inside.values())):
+        return {top: split for top, split in splits.items() if top.casefold() not in known}
+    if others and not any(inside[top] for top in splits):
+        return {}
+    classes = {name for top, split in splits.items() if split == "train" for name in inside[top]}
+    if classes and (unclear := [top for top in others if inside[top] & classes or (len(splits) == 1 and not known)]):
+        fix = "Name the classes in `classes`, or give it as `val` or `test`, or list it in `skip`"
+        raise InputError(f'cannot tell whether "{unclear[0]}" and "train" are classes or splits. {fix}')
+    return splits
+
+
+def _without_skipped(root: Path, options: DataOptions, folders: list[Folder]) -> list[Folder]:
+    kept = []
+    for folder in folders:
+        prefix = prefix_of(folder.path, root)
+        if files := [file for file in folder.files if not is_skipped(prefix + file, options)]:
+            kept.append(folder._replace(files=files))
+    return kept
+
+
+def _labelled_by_table(root: Path, options: DataOptions, splits: dict[str, list[Folder]]) -> dict[str, list[Folder]]:
+    """Gives the images outside class folders the classes that the rows of `labels` name, as Tiny ImageNet needs."""
+    if not options.labels:
+        return splits
+    classes = {folder.parts[0] for folder in unwrap(splits["train"], set()) if folder.parts}
+    loose = {
+        prefix_of(folder.path, root) + file: (split, folder.path, file)
+        for split in ("val", "test")
+        for folder in splits[split]
+        for file in folder.files
+        if not classes.intersection(folder.parts)
+    }
+    labels = classes_from_rows(list(locate(root, options.labels, options)), NameIndex(loose), classes)
+    labelled = {loose[name][0] for name in labels}
+    if missing := [name for name, (split, _, _) in loose.items() if split in labelled and name not in labels]:
+        raise InputError(f"{options.labels} gives no class to {first_few(missing, 5)}. Add rows, or remove the images")
+    splits = {split: [f for f in own if split not in labelled or classes & {*f.parts}] for split, own in splits.items()}
+    for name, (split, path, file) in loose.items():
+        splits[split] += [Folder(path, (labels[name],), [file])] if name in labels else []
+    return splits
 
 
 def _take_chosen(
@@ -100,7 +155,7 @@ def _take_chosen(
     chosen = {split: Path(os.path.abspath(root / place)) for split, place in chosen_splits(options).items()}
     rest = []
     for place, own_split in image_places(root, options).items():
-        for folder in folders if place == root else _image_folders(place):
+        for folder in folders if place == root else image_folders(place):
             path = Path(os.path.abspath(folder.path))
             if own_split:
                 splits[own_split].append(folder)

@@ -3,7 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ SPLIT_WORD = re.compile(
     r"(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idation)?|dev)|(?P<test>test(?:ing)?))"
     r"(?P<rest>set|data|im(?:age|g)s?|labels?|masks?|annot(?:ations?)?)?"
 )
+RUN_FILES = frozenset({"best.pt", "last.pt", "metrics.csv", "settings.json", "summary.json", "report.html"})
+Entry = tuple[tuple[str, ...], list[str]]  # a folder's path, and its files
 
 
 class Folder(NamedTuple):
@@ -30,10 +33,12 @@ class File(NamedTuple):
     name: str  # its path under the root
     folders: tuple[str, ...]  # the folders above it, without any that only wrap the data
     split: str | None
+    id: str = ""  # what pairs it with other files, where that is not its own stem
+    layer: str = ""  # the class that its path names, for a mask of one class
 
     @property
     def stem(self) -> str:
-        return self.name.rpartition("/")[2].rpartition(".")[0]
+        return self.id or self.name.rpartition("/")[2].rpartition(".")[0]
 
     @property
     def prefix(self) -> str:
@@ -87,6 +92,17 @@ def image_places(root: Path, options: DataOptions) -> dict[Path, str | None]:
     return places
 
 
+def is_skipped(name: str, options: DataOptions) -> bool:
+    """Whether `skip` names a path under the root, or a folder above it."""
+    return bool(options.skip and _skip_pattern(tuple(options.skip)).match(name))
+
+
+@cache
+def _skip_pattern(paths: tuple[str, ...]) -> re.Pattern[str]:
+    plain = (path.replace("\\", "/").removeprefix("./").rstrip("/") for path in paths)
+    return re.compile("(" + "|".join(re.escape(path).replace(r"\*", ".*") for path in plain) + ")(/|$)")
+
+
 def prefix_of(folder: Path | str, root: Path) -> str:
     """How the names of the files in a folder begin."""
     return (os.path.relpath(folder, root).replace(os.sep, "/") + "/").removeprefix("./")
@@ -96,20 +112,36 @@ def list_folders(root: Path, places: dict[Path, str | None], keep: Callable[[str
     """Every folder in `places` that has files whose names pass `keep`."""
     folders = []
     for place, split in places.items():
-        tree = walk(str(place)) if place.is_dir() else [((), [place.name])]
+        tree: Iterable[Entry] = walk(str(place)) if place.is_dir() else [((), [place.name])]
         base = place if place.is_dir() else place.parent
-        for parts, names in tree:
+        for parts, names in _without_outputs(base, tree):
             if files := list(filter(keep, names)):
                 path = os.path.join(base, *parts)
                 folders.append(Folder(path, prefix_of(path, root), parts, split, files))
     return folders
 
 
+def _without_outputs(base: Path, tree: Iterable[Entry]) -> Iterator[Entry]:
+    """Passes over a generated project that lies in the data folder, and over the tables that a run has written."""
+    projects: list[tuple[str, ...]] = []
+    for parts, names in tree:
+        if parts and "predict.py" in names and base.joinpath(*parts, "runtime").is_dir():
+            projects.append(parts)
+        if len(RUN_FILES.intersection(names)) > 1 or {"settings.json", "split.csv"} <= set(names):
+            names = [name for name in names if name not in RUN_FILES and name != "split.csv"]
+        if not any(parts[: len(project)] == project for project in projects):
+            yield parts, names
+
+
 def list_files(root: Path, places: dict[Path, str | None], keep: Callable[[str], object]) -> list[File]:
-    """The files of `list_folders`, each in the split that the first folder above it with a split's name gives."""
+    return files_in(root, list_folders(root, places, keep))
+
+
+def files_in(root: Path, folders: list[Folder]) -> list[File]:
+    """Each file is in the split that the first folder above it with a split's name gives."""
     files = []
     wrapped = wrapper(root)
-    for folder in list_folders(root, places, keep):
+    for folder in folders:
         parts = folder.parts if folder.split else tuple(folder.prefix.removeprefix(wrapped).split("/")[:-1])
         split = folder.split or first_split(parts)
         files += [File(os.path.join(folder.path, name), folder.prefix + name, parts, split) for name in folder.files]

@@ -1,5 +1,6 @@
 """Collects what a reader finds, and applies the options that every layout shares."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from .groups import group_by_name
 from .layout import chosen_splits
 from .split_lists import choose_splits
 
+BACKGROUND = re.compile(r"_*(background|bg)_*", re.IGNORECASE)
+
 
 class Listing:
     """A data set while it is being read. Faults are gathered, so that one run reports them all."""
@@ -28,12 +31,16 @@ class Listing:
         self.notes: list[str] = []
         self.faults: list[str] = []
         self.repairs: dict[str, list[str]] = defaultdict(list)  # what was done, and everywhere that it was done
+        self.sources: set[str] = set()  # the label files, split lists and class lists that were read
+        self.background = ""  # the class of the pixels outside every region, which comes first
         self._class_ids: dict[str, int] = {}
         self._class_places: dict[str, str] = {}
 
     def class_id(self, name: str, place: str) -> int:
         """A provisional number for a class, which `finish` replaces."""
         name = plain_name(name)
+        # only: segmentation
+        name = self.background if self.background and BACKGROUND.fullmatch(name) else name
         if name not in self._class_ids:
             self._class_ids[name], self._class_places[name] = len(self._class_ids), place
             if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
@@ -73,7 +80,7 @@ class Listing:
         splits = {split: samples for split, samples in self.splits.items() if samples}
         sizes = ", ".join(f"{len(samples):,} {split}" for split, samples in splits.items())
         repairs = [f"{what} ({len(places):,}): {first_few(places, 5)}" for what, places in self.repairs.items()]
-        return Manifest(self.root, classes, splits, [*self.notes, f"Images: {sizes}", *repairs])
+        return Manifest(self.root, classes, splits, [*self.notes, f"Images: {sizes}", *repairs], sources=self.sources)
 
     def _number_classes(self, declared: bool) -> list[str]:
         options, is_named = self.options, bool(named_classes(self.options))
@@ -88,7 +95,9 @@ class Listing:
         with self.at():
             # only: rename or drop
             check_renaming(self._class_places, options)
-            order = found if declared else sorted(found, key=natural_order)
+            order = (
+                found if declared else sorted(found, key=lambda name: (name != self.background, natural_order(name)))
+            )
             classes, known = number_classes({name: found[name] for name in order}, options)
         if not classes:
             return classes
@@ -98,7 +107,7 @@ class Listing:
         trained = {label for sample in self.splits["train"] for label in sample.class_ids}
         # only: detection
         self._note_difficult(classes, trained)
-        untrained = [name for number, name in enumerate(classes) if number not in trained]
+        untrained = [name for number, name in enumerate(classes) if number not in trained and name != self.background]
         if declared or is_named:
             self.notes += [f"No training example of: {first_few(untrained)}"] if untrained else []
         else:

@@ -1,6 +1,7 @@
 """Decodes a mask, whether it holds indices, a palette or colours."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from ...images.decoding import open_upright, reading
 from ..manifest import IGNORED, Sample
 
 Value = int | str  # an index, or a colour as "#rrggbb"
+MAX_INKS = 65_536
+SMOOTHED = ", or set `threshold` if smoothing or JPEG has blurred the masks"
 
 
 class Ink(NamedTuple):
@@ -22,6 +25,8 @@ class Ink(NamedTuple):
 
     value: int | None
     colour: str | None
+    level: float  # how bright it is: its brightest channel, from 0 to 255 unless the mask has more bits
+    in_palette: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,17 +34,43 @@ class MaskReader:
     """Gives a sample's mask as (H, W) class indices."""
 
     classes: dict[Value, int]  # IGNORED for the values that are not scored
+    # only: threshold or labels
+    threshold: float | None = None  # makes two classes by brightness; `classes` then holds only ignored values
+    # only: labels
+    numbering: str = ""  # whatever decides the layers' classes, since the cache's key must change with it
 
     def __call__(self, sample: Sample) -> np.ndarray:
-        inks, runs, lengths, shape = decode_mask(str(sample.mask))
+        # only: labels
+        if sample.layers:
+            return self.overlay(sample.layers)
+        return self.read(str(sample.mask))
+
+    def read(self, path: str) -> np.ndarray:
+        inks, runs, lengths, shape = decode_mask(path)
         numbers = [self.number(ink) for ink in inks]
         if unknown := [ink for ink, number in zip(inks, numbers, strict=True) if number is None]:
             values = first_few((ink.colour if ink.value is None else ink.value for ink in unknown), 8)
-            raise InputError(f"{sample.mask}: no class has the value {values}. Add it to `classes` or `ignore`")
+            raise InputError(f"{path}: no class has the value {values}. Add it to `classes` or `ignore`{SMOOTHED}")
         return np.array(numbers, np.uint8)[runs].repeat(lengths).reshape(shape)
 
     def number(self, ink: Ink) -> int | None:
-        return next((self.classes[key] for key in (ink.colour, ink.value) if key in self.classes), None)
+        # only: threshold or labels
+        if self.threshold is not None:
+            is_ignored = ink.colour in self.classes or ink.value in self.classes
+            return IGNORED if is_ignored else int(ink.level >= self.threshold)
+        white = (255, 0xFFFF) if ink.colour == "#ffffff" else ()  # whatever the depth
+        return next((self.classes[key] for key in (ink.colour, ink.value, *white) if key in self.classes), None)
+
+    # only: labels
+    def overlay(self, layers: Sequence[tuple[str, int]]) -> np.ndarray:
+        """Lays an image's masks over one another. Where a later one has the first class, it lets the earlier show."""
+        masks = [self.read(path) for path, _ in layers]
+        if len({mask.shape for mask in masks}) > 1:
+            raise InputError(f"the masks {first_few(path for path, _ in layers)} differ in size")
+        result = np.zeros_like(masks[0])
+        for mask, (_, label) in zip(masks, layers, strict=True):
+            result = np.where(mask == 0, result, mask if label < 0 else np.where(mask == IGNORED, mask, label))
+        return result.astype(np.uint8)
 
 
 def count_inks(path: str) -> Counter[Ink]:
@@ -59,34 +90,53 @@ def as_value(text: Value) -> Value:
 def decode_mask(path: str) -> tuple[list[Ink], np.ndarray, np.ndarray, tuple[int, ...]]:
     """The mask's inks, and the ink and length of each run of pixels: there are far fewer runs to sort than pixels."""
     with reading(path):
-        image = _open(Path(path).read_bytes())
-        is_colour = image.getbands()[0] not in ("1", "L", "P", "I", "F") or image.mode == "LAB"
-        if is_colour:
-            pixels = np.asarray(image.convert("RGB")).astype(np.int32)
+        image = _without_alpha(_open(Path(path).read_bytes()))
+        if image.mode == "RGB":
+            pixels = np.asarray(image).astype(np.int32)
             codes = pixels[..., 0] << 16 | pixels[..., 1] << 8 | pixels[..., 2]
         else:
-            codes = np.atleast_3d(np.asarray(image))[..., 0]
+            codes = np.asarray(image)
         flat = codes.ravel()
         starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
         distinct, runs = np.unique(flat[starts], return_inverse=True)
-        if len(distinct) > IGNORED + 1 or (distinct % 1).any():
-            raise ValueError("a mask needs one exact whole value for each class. Save it as PNG, without smoothing")
-    palette = bytes(image.getpalette() or ()) if image.mode in ("P", "PA") else None
-    inks = [_ink(int(code), is_colour, palette) for code in distinct]
+        if len(distinct) > MAX_INKS or not np.isfinite(distinct).all():
+            raise ValueError("this is not a mask: it has NaN, or as many values as a photograph")
+    palette = bytes(image.getpalette() or ()).ljust(3 * 256, b"\0")
+    inks = [_ink(code, image.mode, palette) for code in distinct.tolist()]
+    if (
+        image.mode == "P" and len(inks) > 1 and sum(ink.level == 0 for ink in inks) != 1
+    ):  # the colours are only for show
+        inks = [ink._replace(level=ink.value or 0) for ink in inks]
     return inks, runs, np.diff(starts, append=flat.size), codes.shape
 
 
 def _open(data: bytes) -> Image.Image:
     """Pillow cannot open every TIFF of indices: not those of 64 bits, which are what NumPy writes unless told."""
     bands = high_depth.decode(data, keep_alpha=True)
-    if bands is not None and bands.shape[2] == 1:
+    if bands is not None and (bands == bands[..., :1]).all():
         return Image.fromarray(bands[..., 0].astype(np.float32))
     return open_upright(data)[0]
 
 
-def _ink(code: int, is_colour: bool, palette: bytes | None) -> Ink:
-    if is_colour:
-        return Ink(code & 0xFF if code % 0x010101 == 0 else None, f"#{code:06x}")
-    if palette is not None:
-        return Ink(code, "#" + palette[3 * code : 3 * code + 3].hex().ljust(6, "0"))
-    return Ink(code, f"#{code * 0x010101:06x}" if 0 <= code <= 0xFF else None)
+def _without_alpha(image: Image.Image) -> Image.Image:
+    """A grey, palette or RGB image. What is transparent is black, unless the alpha band alone holds the mask."""
+    if image.mode in ("1", "L", "P", "F") or image.mode.startswith("I"):
+        return image
+    if image.mode == "PA" or not image.has_transparency_data:
+        return image.convert("P" if image.mode == "PA" else "RGB")
+    pixels = np.asarray(image.convert("RGBA"))
+    colours, alpha = pixels[..., :3], pixels[..., 3]
+    visible = colours[alpha > 0]
+    if alpha.min() < 255 and (not visible.any() or visible.min() == 255):
+        return Image.fromarray(alpha)
+    return Image.fromarray(colours * (alpha[..., None] > 0))
+
+
+def _ink(code: float, mode: str, palette: bytes) -> Ink:
+    if mode in ("RGB", "P"):
+        rgb = int(code).to_bytes(3) if mode == "RGB" else palette[3 * int(code) :][:3]
+        value = int(code) if mode == "P" else rgb[0] if min(rgb) == max(rgb) else None
+        return Ink(value, f"#{rgb.hex()}", max(rgb), mode == "P")
+    level = 255 if (mode, code) == ("1", 1) or code == 0xFFFF else code  # white, as 8 bits have it
+    colour = f"#{int(level) * 0x010101:06x}" if 0 <= level <= 255 and not level % 1 else None
+    return Ink(None if code % 1 else int(code), colour, level if mode == "1" else code)

@@ -1,13 +1,17 @@
 """Finds the image that a table, an annotation or a list of names refers to."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from ...common.errors import InputError
 from ...common.files import is_image
 from ...common.messages import first_few
 from .layout import first_split
+
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # which Label Studio puts before a file's name
 
 
 class NameIndex:
@@ -25,7 +29,16 @@ class NameIndex:
 
     def matches(self, reference: str) -> list[str]:
         """The names that share the longest ending with `reference`."""
-        parts = _parts(reference)
+        found = self._longest_match(_parts(reference))
+        if found or not re.search(r"[%?]|[0-9a-f]{8}[-_]", reference):
+            return found
+        # Annotation tools give an address, such as "/data/local-files/?d=my%20set/1.jpg" or "https://.../1.jpg?key=".
+        parts = _parts(unquote(re.sub(r"\?.*", "", re.sub(r"^.*\?d=", "", reference))))
+        return self._longest_match(parts) or self._longest_match(
+            (*parts[:-1], UPLOAD_PREFIX.sub("", "".join(parts[-1:])))
+        )
+
+    def _longest_match(self, parts: tuple[str, ...]) -> list[str]:
         for start in range(len(parts)):
             if found := self._by_ending.get(parts[start:]):
                 if start and parts[start - 1] in self._folders:  # "cats/1.jpg" is missing, and is not "dogs/1.jpg"

@@ -1,19 +1,19 @@
-"""Pairs each image with the mask or annotation file of the same name, and applies files that list the splits."""
+"""Pairs each image with the mask or annotation file of the same name."""
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from pathlib import Path
+from urllib.parse import unquote
 
 from ...common.errors import InputError
 from ...common.files import is_image
 from ...common.messages import counted, first_few
-from .layout import SPLIT_WORD, File, chosen_splits, list_files, prefix_of, split_of, words
+from .layout import SPLIT_WORD, File, split_of, words
 from .listing import Listing
-from .names import NameIndex
-from .split_lists import names_in
+from .names import UPLOAD_PREFIX
 
 IMAGE_WORD = re.compile(r"im(age|g)s?|inputs?|photos?|frames?|rgb|sat|leftimg8bit")
 LABEL_WORD = re.compile(r"masks?|labels?|ann(ots?|otations?|s)?|gt(fine)?|(ground)?truths?|seg(mentations?)?|trimaps?")
@@ -21,6 +21,7 @@ ROLE_WORD = f"{IMAGE_WORD.pattern}|{LABEL_WORD.pattern}"
 AFFIX = re.compile(rf"^({ROLE_WORD})[-_. ]?|([-_. ]({ROLE_WORD}|l|labelids))+$")
 
 
+@cache
 def role_of(folder: str) -> str | None:
     """Reads "image" or "label" from a name such as "JPEGImages", "ground_truth" or "trainannot"."""
     plain = [match["rest"] or "" if (match := SPLIT_WORD.fullmatch(word)) else word for word in words(folder)]
@@ -34,15 +35,22 @@ def bare_stem(file: File) -> str:
     return AFFIX.sub("", file.stem.casefold())
 
 
-def masks_among(files: Sequence[File]) -> list[File]:
-    """Those whose nearest telling folder is one of labels, or that are named like "07_mask" beside an image "07"."""
-    roles = {folders: list(filter(None, map(role_of, folders))) for folders in {file.folders for file in files}}
-    in_folders = [file for file in files if roles[file.folders][-1:] == ["label"]]
-    if 0 < len(in_folders) < len(files):
-        return in_folders
-    named = {file for file in files if role_of(file.stem) == "label"}
-    stems = {bare_stem(file) for file in files if file not in named}
-    return [file for file in files if file in named and bare_stem(file) in stems]
+def loose_stem(file: File) -> str:
+    """What is left of a name without its case, spacing, leading zeros and percent-escapes."""
+    stem = unicodedata.normalize("NFKC", unquote(bare_stem(file))).casefold()
+    pieces = (re.sub(r"^0+(?=.)|[\s_.()-]+", "", piece) for piece in re.findall(r"\d+|\D+", stem))
+    return " ".join(filter(None, pieces))
+
+
+def with_image_stems(labels: Sequence[File], images: Sequence[File]) -> list[File]:
+    """Undoes what tools add to a label file's name: the image's suffix, as in "07.jpg.xml", or an upload's prefix."""
+    stems = {loose_stem(image) for image in images}
+    renamed = []
+    for label in labels:
+        label = label._replace(id=label.stem.rpartition(".")[0]) if is_image(label.stem) else label
+        shorter = label._replace(id=UPLOAD_PREFIX.sub("", label.stem))
+        renamed.append(shorter if loose_stem(label) not in stems and loose_stem(shorter) in stems else label)
+    return renamed
 
 
 def pair(listing: Listing, images: Sequence[File], labels: Sequence[File], kind: str) -> dict[File, File]:
@@ -51,94 +59,54 @@ def pair(listing: Listing, images: Sequence[File], labels: Sequence[File], kind:
         lambda file: (file.split, _plain_folders(file.folders, keep_splits=True), file.stem),
         lambda file: (file.split, _plain_folders(file.folders, keep_splits=False), file.stem),
         lambda file: (file.split, _plain_folders(file.folders, keep_splits=False), bare_stem(file)),
+        lambda file: (file.split, _plain_folders(file.folders, keep_splits=False), loose_stem(file)),
         lambda file: (file.split, bare_stem(file)),
         bare_stem,
+        lambda file: (file.split, loose_stem(file)),
+        loose_stem,
     ]
-    # Some tools name a label after the whole file name, as in "07.jpg.xml".
-    named = {label: label._replace(name=label.name.rpartition(".")[0]) for label in labels if is_image(label.stem)}
+    labels = with_image_stems(labels, images)
     pairs: dict[File, File] = {}
     for key in keys:
         groups: dict[Hashable, tuple[list[File], list[File]]] = defaultdict(lambda: ([], []))
-        for image in images:
-            groups[key(image)][0].append(image)
-        for label in labels:
-            groups[key(named.get(label, label))][1].append(label)
+        for side, files in enumerate((images, labels)):
+            for file in files:
+                groups[key(file)][side].append(file)
+        used = set(pairs.values())
         for owners, matches in groups.values():
-            if len(owners) == len(matches) == 1 and len({owners[0].split, matches[0].split} - {None}) < 2:
+            is_clear = len(owners) == len(matches) == 1 and len({owners[0].split, matches[0].split} - {None}) < 2
+            if is_clear and matches[0] not in used:
                 pairs.setdefault(owners[0], matches[0])
-        if len(pairs) == len(images):
+        if len(pairs) in (len(images), len(labels)):
             break
 
     used = set(pairs.values())
-    for owners, matches in groups.values():
-        owners, matches = [i for i in owners if i not in pairs], [label for label in matches if label not in used]
-        if owners and matches:
-            files = first_few((file.name for file in owners + matches), 6)
-            listing.faults.append(f"cannot tell which {kind} goes with which image: {files}. Set `images` and `labels`")
-        elif matches:
-            listing.repairs[f"Left out, {kind} files without an image"] += [label.name for label in matches]
+    _check_leftovers(listing, [i for i in images if i not in pairs], [f for f in labels if f not in used], kind)
     if not pairs:
-        listing.check()
         raise InputError(f"no image in {listing.root} has a {kind} file of its name. Set `images` and `labels`")
-    places = [
+    listing.sources.update(label.path for label in used)
+    sides = [
         first_few(dict.fromkeys(os.path.dirname(f.name) or "." for f in side), 4) for side in (pairs, pairs.values())
     ]
-    listing.notes.append(f"Found images in {places[0]} and {kind} files in {places[1]}, under {listing.root}")
+    listing.notes.append(f"Found images in {sides[0]} and {kind} files in {sides[1]}, under {listing.root}")
     return pairs
 
 
-def choose_images(
-    listing: Listing, images: Sequence[File], pairs: Mapping[File, File], lists: Mapping[str, Sequence[Path]]
-) -> list[tuple[File, str]]:
-    """The images to use, each with its split. `lists` give the splits where the folders' names do not."""
-    labelled = {os.path.dirname(image.name) for image in pairs}
-    unlabelled = defaultdict(list)
-    splits = {}
-    for image in images:
-        if os.path.dirname(image.name) in labelled:
-            splits[image] = image.split or (pairs[image].split if image in pairs else None)
-        else:
-            unlabelled[os.path.dirname(image.path)].append(image)
-    for folder, members in unlabelled.items():
-        listing.repairs["Left out, folders without labels"].append(f"{counted(len(members), 'image')} in {folder}")
-    if any(splits.values()) or not lists:
-        return [(image, split or "train") for image, split in splits.items()]
-
-    listed = _listed_splits(listing, list(splits), lists)
-    default = None if "train" in lists else "train"
-    if default is None and (unlisted := [image.name for image in splits if image.name not in listed]):
-        listing.repairs["Left out, images that no split lists"] = unlisted
-    return [(image, split) for image in splits if (split := listed.get(image.name, default))]
-
-
-def find_lists(listing: Listing, preferred_folder: str = "") -> dict[str, list[Path]]:
-    """Files such as train.txt and val.txt, from one folder."""
-
-    def is_list(name: str) -> bool:
-        return name.lower().endswith(".txt") and bool(SPLIT_WORD.fullmatch(name[:-4].lower()))
-
-    paths = [Path(file.path) for file in list_files(listing.root, {listing.root: None}, is_list)]
-    folder = min((path.parent for path in paths), key=lambda folder: folder.name != preferred_folder, default=None)
-    lists: dict[str, list[Path]] = {}
-    for path in sorted(paths, key=lambda path: len(path.stem)):  # train.txt wins over trainval.txt
-        if path.parent == folder and (split := split_of(path.stem)):
-            lists.setdefault(split, [path])
-    return lists
-
-
-def _listed_splits(listing: Listing, images: list[File], lists: Mapping[str, Sequence[Path]]) -> dict[str, str]:
-    index = NameIndex(image.name for image in images)
-    lists = {**lists, **{split: [listing.root / place] for split, place in chosen_splits(listing.options).items()}}
-    listed: dict[str, str] = {}
-    for split in ("val", "test", "train"):
-        for path in lists.get(split, ()):
-            prefix = prefix_of(path, listing.root)
-            inside = {image.name for image in images if image.name.startswith(prefix)}
-            for name in sorted(names_in(path, index) if path.is_file() else inside):
-                if listed.setdefault(name, split) != split and path.stem.lower() != "trainval":
-                    listing.repairs[f"Listed for both {listed[name]} and {split}, kept in {listed[name]}"].append(name)
-            listing.notes.append(f"Took the {split} split from {path}")
-    return listed
+def _check_leftovers(listing: Listing, images: list[File], labels: list[File], kind: str) -> None:
+    """Label files without an image, beside images without labels, mean that the pairing has failed."""
+    if labels and not images:
+        listing.repairs[f"Left out, {kind} files without an image"] += [label.name for label in labels]
+    if not labels or not images:
+        return
+    if shared := {*map(loose_stem, images)} & {*map(loose_stem, labels)}:
+        files = first_few((file.name for file in images + labels if loose_stem(file) == min(shared)), 6)
+        raise InputError(f"cannot tell which {kind} goes with which image: {files}. Set `images` and `labels`")
+    raise InputError(
+        f"the names of the images and the {kind} files in {listing.root} do not match.\n"
+        f"  {counted(len(images), 'image')} without labels: {first_few((file.name for file in images), 5)}\n"
+        f"  {counted(len(labels), f'{kind} file')} without an image: {first_few((file.name for file in labels), 5)}\n"
+        'Rename them, give `images` and `labels` as patterns such as "masks/{id}_manual.png", or list some in `skip`'
+    )
 
 
 @cache

@@ -7,8 +7,11 @@ from ...common.errors import InputError
 from ...common.files import is_image, read_text
 from ...common.messages import counted, first_few, itemised
 from ..manifest import DataOptions, Sample
-from .layout import chosen_splits, prefix_of
+from .classes import plain_name
+from .layout import SPLIT_WORD, chosen_splits, prefix_of, split_of
 from .names import NameIndex
+
+HEADING = re.compile(r"(image|img|file)?_?(s|id|name|path)?|label|class|split|(sub)?set|partition|usage", re.IGNORECASE)
 
 
 def choose_splits(
@@ -19,7 +22,7 @@ def choose_splits(
         samples = [sample for members in splits.values() for sample in members]
         path = root / place
         if path.is_file():
-            chosen = names_in(path, NameIndex(sample.name for sample in samples))
+            chosen = names_in(path, NameIndex(sample.name for sample in samples), split)
         else:
             prefix = prefix_of(path, root)
             chosen = {sample.name for sample in samples if sample.name.startswith(prefix)}
@@ -35,16 +38,58 @@ def choose_splits(
     return {split: splits[split] for split in ("train", "val", "test") if splits.get(split)}
 
 
-def names_in(path: Path, index: NameIndex) -> set[str]:
-    """The images that a file lists, one a line. What follows a name, such as its mask or label, is passed over."""
+def listed_entries(text: str) -> list[tuple[int, str, str | None]]:
+    """A list's lines with their numbers. If every line has a cell such as "val", each comes with that split."""
+    lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
+    rows = [(n, line, re.findall(r'[^\s,;"]+', line)) for n, line in lines if line.strip(",;") and line[0] != "#"]
+    if rows and all(map(HEADING.fullmatch, rows[0][2])):
+        rows = rows[1:]
+    splits = [next((split_of(c) for c in cells[::-1] if SPLIT_WORD.fullmatch(c.lower())), None) for _, _, cells in rows]
+    has_splits = all(splits)
+    return [(n, line, split if has_splits else None) for (n, line, _), split in zip(rows, splits, strict=True)]
+
+
+def image_in(line: str, index: NameIndex) -> str:
+    """The part of a line that names its image. The rest, such as a mask or a label, is passed over."""
+    cells = [cell.strip(' "') for cell in re.split(r"[\t,;]", line)]
+    first = re.split(r"[\s,;]", line.strip('"'))[0]
+    parts = [first] if is_image(first) and index.matches(first) else [line.strip('"'), *filter(is_image, cells)]
+    return next(filter(index.matches, [*parts, line.rpartition(" ")[0], cells[0], first]), first)
+
+
+def names_in(path: Path, index: NameIndex, split: str) -> set[str]:
+    """The images that a file lists for `split`, one a line."""
     names, faults = set(), []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if (entry := line.strip().strip('"')) and not entry.startswith("#"):
-            first = re.split(r"[\s,;]", entry)[0]
+    for number, line, own_split in listed_entries(read_text(path)):
+        if own_split in (None, split):
             try:
-                names.add(index.find(first if is_image(first) or not index.matches(entry) else entry))
+                names.add(index.find(image_in(line, index)))
             except InputError as error:
                 faults.append(f"{path}:{number}: {error}")
     if faults:
         raise InputError(itemised(f"{counted(len(faults), 'fault')} in {path}:", faults))
     return names
+
+
+def classes_from_rows(paths: list[Path], index: NameIndex, classes: set[str]) -> dict[str, str]:
+    """The class of each image that a row names: the row's first cell that is one of `classes`."""
+    labels: dict[str, str] = {}
+    faults = []
+    for path in paths:
+        for position, (number, line, _) in enumerate(listed_entries(read_text(path))):
+            cells = [
+                plain_name(cell.strip(' "'))
+                for cell in re.split(r"[\t,;]" if re.search(r"[\t,;]", line) else " ", line)
+            ]
+            image = image_in(line, index)
+            label = next((cell for cell in cells if cell in classes and cell != image), None)
+            if label and len(index.matches(image)) == 1:
+                if labels.setdefault(index.find(image), label) != label:
+                    faults.append(f"{path}:{number}: an earlier row gives {image} another class")
+            elif position or is_image(image):  # the first row may be one of headings
+                faults.append(
+                    f"{path}:{number}: expected one unsorted image, and a class ({first_few(sorted(classes), 5)})"
+                )
+    if faults:
+        raise InputError(itemised(f"{counted(len(faults), 'fault')} in the table of classes:", faults))
+    return labels

@@ -1,7 +1,8 @@
 """Reads a table that names each image and gives its class, labels or measurements."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from ...common.errors import InputError
@@ -9,16 +10,17 @@ from ...common.messages import first_few
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import flags, named_classes, target_names
 from .finding import find_images, find_labels
-from .layout import File, chosen_splits, split_of
+from .layout import SPLIT_WORD, File, chosen_splits, split_of
 from .listing import Listing
 from .names import NameIndex
-from .table_cells import MISSING, flag, is_flag, list_reader, number_reader, whole
-from .table_text import Table, read_table
+from .questions import Question
+from .table_cells import whole
+from .table_labels import has_flags, labeller
+from .table_text import PROBED_LINES, Table, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")  # the last three only to say that they are not read
 SPLIT_HEADINGS = ("split", "set", "subset", "partition", "usage")
 NOT_LABELS = re.compile(r"readme|licen[cs]e|submission|^~\$", re.IGNORECASE)
-Labeller = Callable[[Sample, list[str], str], Sample]  # adds the label in a row's cells, which are at a place
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
@@ -28,9 +30,10 @@ def read(root: Path, options: DataOptions) -> Manifest:
     seen: dict[str, tuple[str, str, Sample]] = {}  # each image's place, split and sample
     headings: list[str] = []
     declared = False
-    for file in find_tables(listing):
+    for file in find_tables(listing, index):
         table = read_table(file.path, index, options.header)
         split = file.split or split_of(file.stem)
+        listing.sources.add(file.path)
         if split == "test" and headings and all(table.column(heading) is None for heading in headings):
             listing.notes.append(f"Left out {file.path}, which has no labels")
             continue
@@ -39,7 +42,7 @@ def read(root: Path, options: DataOptions) -> Manifest:
         declared = has_flags(table, columns, options.task)
         listing.notes.append(f"Found {first_few(headings)} in {file.path}")
         listing.faults += table.faults
-        label = _labeller(listing, table, columns, headings)
+        label = labeller(listing, table, columns, headings)
         split_column, group_column = _split_column(table), table.column(options.group) if options.group else None
         for line, cells in table.rows:
             place = f"{file.path}:{line}"
@@ -57,12 +60,14 @@ def read(root: Path, options: DataOptions) -> Manifest:
     return listing.finish(target_names(headings, options) if options.task == "regression" else None, declared=declared)
 
 
-def find_tables(listing: Listing) -> list[File]:
+def find_tables(listing: Listing, index: NameIndex) -> list[File]:
     """The one table, or one for each split with the training one first."""
     files = find_labels(listing, lambda name: name.lower().endswith(TABLE_SUFFIXES))
     if not listing.options.labels:
         lists = {Path(listing.root, place) for place in chosen_splits(listing.options).values()}
         files = [file for file in files if not NOT_LABELS.search(file.stem) and Path(file.path) not in lists]
+        if len(files) > 1:
+            files = [file for file in files if _may_hold_labels(file.path, index)] or files
     tables = [file for file in files if file.name.lower().endswith((".csv", ".tsv"))]
     tables = tables or [file for file in files if file.name.lower().endswith(".txt")]
     if not tables:
@@ -72,10 +77,19 @@ def find_tables(listing: Listing) -> list[File]:
     if "train" in splits.values():
         tables = [file for file in tables if splits[file]]
     if len({splits[file] or "train" for file in tables}) < len(tables):
-        raise InputError(
-            f"cannot tell which table has the labels: {first_few(file.name for file in tables)}. Set `labels`"
-        )
+        answers = {file.name: {"labels": file.name} for file in tables}
+        raise Question(f"which table in {listing.root} has the labels?", answers)
     return sorted(tables, key=lambda file: splits[file] not in ("train", None))
+
+
+def _may_hold_labels(path: str, index: NameIndex) -> bool:
+    """Not if it names no image, as a list of classes does, or gives the images only a split."""
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        rows = [re.split(r'[\t,;|"]+', line.strip(' "\n')) for line in islice(file, PROBED_LINES)]
+    rows = [row if len(row) > 1 else row[0].split() for row in rows]
+    rests = [[cell for cell in row if not index.matches(cell)] for row in rows if any(map(index.matches, row))]
+    is_split_list = all(len(rest) < 2 and all(SPLIT_WORD.fullmatch(cell.lower()) for cell in rest) for rest in rests)
+    return not is_split_list or any(sum(bool(index.matches(cell)) for cell in row) > 1 for row in rows)
 
 
 def label_columns(table: Table, options: DataOptions) -> list[int]:
@@ -112,14 +126,6 @@ def _columns(table: Table, headings: Sequence[str]) -> list[int]:
     return [column for column in columns.values() if column is not None]
 
 
-def has_flags(table: Table, columns: list[int], task: str) -> bool:
-    """Whether there is a column of 0 and 1 for each class. A few other values are slips, reported by their line."""
-    if task == "regression" or len(columns) < (1 if task == "multilabel" else 2):
-        return False
-    filled = [list(filter(None, table.cells(column))) for column in columns]
-    return all(sum(map(is_flag, cells)) >= (0.75 if len(columns) > 1 else 1) * len(cells) for cells in filled)
-
-
 def _split_column(table: Table) -> int | None:
     columns = [column for heading in SPLIT_HEADINGS if (column := table.column(heading)) is not None]
     return next((column for column in columns if any(map(split_of, set(table.cells(column))))), None)
@@ -129,37 +135,6 @@ def _split_named(cell: str) -> str:
     if not (split := split_of(cell)):
         raise InputError(f'the split is "{cell}". Write train, val or test')
     return split
-
-
-def _labeller(listing: Listing, table: Table, columns: list[int], headings: list[str]) -> Labeller:
-    options = listing.options
-    is_multilabel = options.task == "multilabel"
-    if options.task == "regression":
-        readers = {column: number_reader(table.cells(column), table.delimiter) for column in columns}
-        return lambda sample, cells, _: sample._replace(values=tuple(readers[c](cells[c]) for c in columns))
-
-    by_flags = has_flags(table, columns, options.task)
-    if by_flags:
-        for heading in headings:
-            listing.class_id(heading, table.path)
-    elif len(columns) > 1:
-        raise InputError(f"{table.path}: `columns` must be one column of classes, or a column of 0 and 1 for each")
-    split_list = list_reader(table.cells(columns[0]))
-    meant = {*named_classes(options), *options.rename, *options.drop}
-
-    def label(sample: Sample, cells: list[str], place: str) -> Sample:
-        if by_flags:
-            names = [heading for heading, column in zip(headings, columns, strict=True) if flag(cells[column])]
-        else:
-            names = split_list(cells[columns[0]]) if is_multilabel else [cells[columns[0]]]
-            if bad := [name for name in names if name.lower() in MISSING and name not in meant]:
-                raise InputError(f'"{bad[0]}" is not a class. Fill in {headings[0]}, or remove the row')
-        ids = [listing.class_id(whole(name), place) for name in names]
-        if not is_multilabel and len(ids) != 1:
-            raise InputError(f'the row has {len(ids)} classes. Give it one, or use `task = "multilabel"`')
-        return sample._replace(values=flags(ids)) if is_multilabel else sample._replace(label=ids[0])
-
-    return label
 
 
 def _add(

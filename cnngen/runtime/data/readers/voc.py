@@ -1,5 +1,6 @@
 """Reads Pascal VOC: an XML file of boxes for each image. Corners are taken as written."""
 
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -9,15 +10,21 @@ from ..manifest import Box, DataOptions, Manifest, Sample
 from .boxes import frame_of, make_box, number
 from .finding import find_images, find_labels
 from .listing import Listing
-from .pairs import choose_images, find_lists, pair
+from .paired_splits import choose_images, find_lists
+from .pairs import loose_stem, pair
 
+VOC_START = re.compile(rb"<(\w+:)?annotation[\s>]", re.IGNORECASE)
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
     listing = Listing(root, options)
     images = find_images(listing)
-    pairs = pair(listing, images, find_labels(listing, lambda name: name.lower().endswith(".xml")), "VOC")
+    stems, files = set(map(loose_stem, images)), find_labels(
+        listing, lambda name: name.lower().endswith(".xml"), images
+    )
+    labels = [file for file in files if loose_stem(file) in stems or VOC_START.search(Path(file.path).read_bytes())]
+    pairs = pair(listing, images, labels, "VOC")
     for image, split in choose_images(listing, images, pairs, find_lists(listing, "Main")):
         if image not in pairs:
             listing.repairs["Left out, images without a VOC file"].append(image.name)

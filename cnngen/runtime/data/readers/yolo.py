@@ -1,140 +1,146 @@
-"""Reads YOLO text: for each image, lines of class, centre, width and height, as fractions of the image."""
+"""Reads YOLO text: for each image, lines of a class and a box or polygon, in fractions of the image."""
 
-import os
-import posixpath
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from ...common.errors import InputError
-from ...common.files import natural_order, read_text
-from ..manifest import Box, DataOptions, Manifest, Sample
-from .boxes import Frame, frame_of, make_box, number
-from .finding import find_images, find_labels
-from .layout import SPLIT_WORD, list_files
+from ...common.files import read_text
+from ..manifest import Box, DataOptions, Frame, Manifest, Region
+from .boxes import annotated, frame_of, make_box, number
+from .finding import find_files, find_images, find_labels
+from .layout import File, prefix_of
 from .listing import Listing
-from .pairs import choose_images, find_lists, pair
+from .paired_splits import Lists, choose_images, find_lists
+from .pairs import loose_stem, pair, role_of, with_image_stems
+from .regions import add_background, make_region, with_painter
+from .yolo_config import NAMES_FILE, Names, config_splits, names_by_folder, read_configs, read_name_lists
 
-NAMES_FILE = re.compile(r"(classes|labels|names)\.txt|.*\.(names|labels)", re.IGNORECASE)
-NOT_LABELS = re.compile(rf"{NAMES_FILE.pattern}|(readme|licen[cs]e).*|{SPLIT_WORD.pattern}\.txt", re.IGNORECASE)
-SPLIT_KEYS = {"train": ["train"], "val": ["val", "valid", "validation"], "test": ["test"]}
+YOLO_LINE = re.compile(rb"^\W*\d+(\.0*)?([ \t]+[-+]?\d*\.?\d+([eE][-+]?\d+)?){4}", re.MULTILINE)
+BACKGROUND_FOLDER = re.compile(r"background|negative|empty", re.IGNORECASE)
 SLACK = 0.1  # how far a fraction may lie outside 0 to 1 before it is taken for a number of pixels
+MAX_FAULTS = 10  # more than this, on most of the lines, mean that the files are in another format
 
 
 def read(root: Path, options: DataOptions) -> Manifest:
     listing = Listing(root, options)
     images = find_images(listing)
-    labels = find_labels(listing, lambda name: name.lower().endswith(".txt") and not NOT_LABELS.fullmatch(name))
-    pairs = pair(listing, images, labels, "YOLO")
-    config_path, config = _config(listing)
-    names = _names(listing, config_path, config)
-    lists = _config_splits(listing, config_path, config) or find_lists(listing)
-    for image, split in choose_images(listing, images, pairs, lists):
-        boxes: tuple[Box, ...] = ()
-        if image not in pairs:
-            listing.repairs["Taken as background, images without a YOLO file"].append(image.name)
-        elif frame := frame_of(image.path):
+    pairs = pair(listing, images, _label_files(listing, images), "YOLO")
+    configs = read_configs(listing)
+    name_lists = read_name_lists(listing, configs)
+    names = names_by_folder(listing, name_lists, dict.fromkeys(label.prefix for label in pairs.values()))
+    # only: segmentation
+    add_background(listing)
+    for name in (name for own in names.values() for name in own.values()):
+        listing.class_id(name, str(root))
+    lists = (config_splits(listing, *next(iter(configs.items()))) if configs else {}) or find_lists(listing)
+    has_keypoints = any("kpt_shape" in config for config in configs.values())
+
+    chosen = choose_images(listing, images, pairs, lists, _background(root, images, pairs, lists))
+    mark_count = 0
+    for image, split in chosen:
+        label, frame, marks = pairs.get(image), frame_of(image.path), []
+        if label and frame:
             with listing.at():
-                boxes = _read_boxes(listing, pairs[image].path, frame, names, "kpt_shape" in config)
-        listing.splits[split].append(Sample(image.path, image.name, boxes=boxes))
-    return listing.finish(declared=bool(names))
+                marks = _read_file(listing, label.path, frame, names[label.prefix], has_keypoints)
+        mark_count += len(marks)
+        listing.splits[split].append(annotated(listing, image, label.path if label else None, frame, marks))
+    if len(listing.faults) > max(MAX_FAULTS, mark_count):
+        raise InputError(
+            f"the text files in {root} are not YOLO labels for {options.task}. The first fault is:\n"
+            f"  {listing.faults[0]}\nConvert them to YOLO, VOC or COCO, or list them in `skip` if they are not labels"
+        )
+    _note_background(listing, [image for image, _ in chosen if image not in pairs])
+    manifest = listing.finish(declared=bool(name_lists))
+    # only: segmentation
+    manifest = with_painter(manifest, listing, names)
+    return manifest
 
 
-def _read_boxes(
-    listing: Listing, path: str, frame: Frame, names: dict[str, str], has_keypoints: bool
-) -> tuple[Box, ...]:
-    boxes: dict[Box, None] = {}
+def _label_files(listing: Listing, images: list[File]) -> list[File]:
+    """The text files that are named after an image, and any others with YOLO's lines, whose image may be misspelt."""
+    stems = set(map(loose_stem, images))
+    files = with_image_stems(find_labels(listing, lambda name: name.lower().endswith(".txt"), images), images)
+    named = {file for file in files if loose_stem(file) in stems and not NAMES_FILE.fullmatch(Path(file.name).name)}
+    return [file for file in files if file in named or YOLO_LINE.search(Path(file.path).read_bytes()[:1000])]
+
+
+def _background(root: Path, images: list[File], pairs: Mapping[File, File], lists: Lists) -> list[File]:
+    """The images that are part of the data set even if none in their folder has a label file."""
+    splits, stems = {image.split for image in pairs}, {image.stem for image in pairs}
+    places = [prefix_of(path, root) for paths in lists.values() for path in paths if path.is_dir()]
+    for image in {image.prefix: image for image in pairs}.values():  # the innermost folder of images or of a split
+        above = [name for name in image.folders if role_of(name) == "image"] or image.folders[: bool(image.split)]
+        places += [image.prefix[: f"/{image.prefix}".rindex(f"/{name}/") + len(name) + 1] for name in above[-1:]]
+    inside = tuple({place for place in places if any(image.name.startswith(place) for image in pairs)})
+    folders: dict[str, list[File]] = {}
+    for image in images:
+        if (
+            "label" not in map(role_of, image.folders[-1:])
+            and image.split in splits
+            and (image.name.startswith(inside) or BACKGROUND_FOLDER.search("/".join(image.folders)))
+        ):
+            folders.setdefault(image.prefix, []).append(image)
+    # A folder that repeats the labelled images' names holds copies, such as previews, unless it says otherwise.
+    return [
+        members[0]
+        for prefix, members in folders.items()
+        if BACKGROUND_FOLDER.search(prefix) or not all(image.stem in stems for image in members)
+    ]
+
+
+def _note_background(listing: Listing, images: list[File]) -> None:
+    """An image without a YOLO file shows no object, unless its labels were saved in another format."""
+    if not images:
+        return
+    listing.repairs["Taken as background, images without a YOLO file"] = [image.name for image in images]
+    others = {file.stem: file for file in find_files(listing, lambda name: name.lower().endswith((".xml", ".json")))}
+    fix = "Convert it, add an empty YOLO file, or list it in `skip`"
+    for image in images:
+        if (other := others.get(image.stem)) and re.search(rb'<object\b|"points"', Path(other.path).read_bytes()):
+            listing.faults.append(f"{other.path}: {image.name} has its labels here, but no YOLO file. {fix}")
+
+
+def _read_file(listing: Listing, path: str, frame: Frame, names: Names, has_keypoints: bool) -> list[Box | Region]:
+    marks: dict[Box | Region, None] = {}
     for line_number, line in enumerate(read_text(path).split("\n"), 1):
         if not (fields := line.partition("#")[0].split()):
             continue
-        place = f"{path}:{line_number}"
-        with listing.at(place):
-            fractions = _corners(fields[1:5] if has_keypoints else fields[1:])
+        with listing.at(place := f"{path}:{line_number}"):
+            fractions = _fractions(fields[1:5] if has_keypoints else fields[1:])
             label = f"{number(fields[0], 'the class'):g}"
             if not label.isdecimal() or (names and label not in names):
                 allowed = f"one of the {len(names)} named classes, counted from 0" if names else "a whole number from 0"
                 raise InputError(f"the class is {fields[0]}. It must be {allowed}")
-            # Rounding removes the noise of fractions that were written with a few digits.
-            corners = [round(f * side, 2) for f, side in zip(fractions, (frame.width, frame.height) * 2, strict=True)]
-            if (box := make_box(listing, place, corners, frame, names.get(label, label))) in boxes:
+            if (mark := _mark(listing, place, fractions, frame, names.get(label, label))) in marks:
                 listing.repairs["Dropped boxes that are given twice"].append(place)
-            elif box:
-                boxes[box] = None
-    return tuple(boxes)
+            elif mark:
+                marks[mark] = None
+    return list(marks)
 
 
-def _corners(fields: list[str]) -> tuple[float, float, float, float]:
-    """From a centre and size, or from the points of a polygon, which some tools mix with boxes."""
+def _fractions(fields: list[str]) -> list[float]:
     if len(fields) < 4 or len(fields) % 2:
         raise InputError(f"expected 5 values between spaces (class, x, y, width, height), found {len(fields) + 1}")
     values = [number(field, "a coordinate") for field in fields]
     if outside := [value for value in values if not -SLACK <= value <= 1 + SLACK]:
         raise InputError(f"{outside[0]:g} is not a fraction from 0 to 1. Divide pixels by the image's width and height")
-    if len(values) > 4:
-        return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
-    x, y, width, height = values
-    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    return values
 
 
-def _config(listing: Listing) -> tuple[Path, dict[str, Any]]:
-    """The data.yaml, or whichever YAML file names the classes."""
-    files = list_files(listing.root, {listing.root: None}, lambda name: name.lower().endswith((".yaml", ".yml")))
-    for file in sorted(files, key=lambda file: (file.stem != "data", len(file.folders))):
-        try:
-            config = yaml.load(read_text(file.path), yaml.BaseLoader)  # all text, so a class called "no" stays one
-        except yaml.YAMLError as error:
-            line = f":{mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-            raise InputError(f"{file.path}{line}: not valid YAML: {getattr(error, 'problem', error)}") from None
-        except RecursionError:
-            raise InputError(f"{file.path}: not valid YAML: it is nested too deeply") from None
-        if isinstance(config, dict) and "names" in config:
-            return Path(file.path), config
-    return listing.root, {}
-
-
-def _names(listing: Listing, source: Path, config: dict[str, Any]) -> dict[str, str]:
-    """Each class's name, by its index as text. Without any, the indices are the names."""
-    names = config.get("names", [])
-    if not isinstance(names, list | dict) or not config:  # Darknet's `names` is the path of such a file
-        files = list_files(listing.root, {listing.root: None}, NAMES_FILE.fullmatch)
-        if config and not files:
-            raise InputError(f"{source}: `names` must be a list of the classes' names")
-        source = Path(files[0].path) if files else source
-        names = list(filter(None, map(str.strip, read_text(source).split("\n")))) if files else []
-    if isinstance(names, list):
-        names = {str(index): name for index, name in enumerate(names)}
-    if not all(key.isdecimal() and name and isinstance(name, str) for key, name in names.items()):
-        raise InputError(f"{source}: `names` must be a list of the classes' names, or map each index to one")
-    for key in sorted(names, key=natural_order):
-        listing.class_id(names[key], str(source))
-    listing.notes += [f"Found the classes' names in {source}"] if names else []
-    return names
-
-
-def _config_splits(listing: Listing, source: Path, config: dict[str, Any]) -> dict[str, list[Path]]:
-    """The folders or lists that the YAML file gives."""
-    splits: dict[str, list[Path]] = {}
-    base = config["path"] if isinstance(config.get("path"), str) else ""
-    for split, keys in SPLIT_KEYS.items():
-        entries: object = next(filter(None, map(config.get, keys)), [])
-        for entry in entries if isinstance(entries, list) else [entries]:
-            if not isinstance(entry, str):
-                raise InputError(f"{source}: `{split}` must be a path or a list of paths")
-            if not (path := _find_path(f"{base}/{entry}", source, listing.root)):
-                listing.repairs[f"Passed over, paths in {source.name} that were not found"].append(f"{split}: {entry}")
-            # People with no validation images name the training ones again.
-            elif not any(other.is_relative_to(path) for others in splits.values() for other in others):
-                splits.setdefault(split, []).append(path)
-    return splits
-
-
-def _find_path(text: str, source: Path, root: Path) -> Path | None:
-    """The path is often another machine's, so its longest end that exists, beside the YAML file or above it."""
-    text = text.replace("\\", "/")
-    # Like Ultralytics, this also tries without "..", which Roboflow writes for folders beside the file.
-    spellings = [[p for p in each.split("/") if p not in ("", ".", "..")] for each in (posixpath.normpath(text), text)]
-    ends = sorted((parts[start:] for parts in spellings for start in range(len(parts))), key=len, reverse=True)
-    folders = [root / folder for folder in source.relative_to(root).parents]
-    return next(filter(os.path.exists, (folder.joinpath(*end) for end in ends for folder in folders)), None)
+def _mark(listing: Listing, place: str, values: list[float], frame: Frame, name: str) -> Box | Region | None:
+    """From a centre and size, or from the points of a polygon, which some tools mix with boxes."""
+    sides = frame.width, frame.height
+    # only: segmentation
+    if listing.options.task == "segmentation":
+        if len(values) == 4:
+            raise InputError('this is a box, which gives no mask. Draw its outline, or use `task = "detection"`')
+        return make_region(listing, place, [[value * sides[i % 2] for i, value in enumerate(values)]], frame, name)
+    if len(values) == 4:
+        x, y, width, height = values
+        fractions = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    else:
+        fractions = min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+    # Rounding removes the noise of fractions that were written with a few digits.
+    corners = [round(fraction * side, 2) for fraction, side in zip(fractions, sides * 2, strict=True)]
+    return make_box(listing, place, corners, frame, name)

@@ -1,0 +1,22 @@
+"""The error for data that can be read in more than one way."""
+
+import json
+from collections.abc import Mapping
+
+from ...common.errors import InputError
+from ...common.messages import itemised
+
+Settings = Mapping[str, object]  # keys of the spec, with their values
+
+
+class Question(InputError):
+    """Holds each possible reading with the spec's keys that choose it. `cnngen init` turns them into commands."""
+
+    def __init__(self, text: str, answers: Mapping[str, Settings]) -> None:
+        self.text, self.answers = text, answers
+        lines = [
+            f"{meaning}: "
+            + ", ".join(f"`{key} = {json.dumps(value, ensure_ascii=False)}`" for key, value in keys.items())
+            for meaning, keys in answers.items()
+        ]
+        super().__init__(itemised(f"{text}\nAnswer in the spec:", lines))

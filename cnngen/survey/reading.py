@@ -1,0 +1,112 @@
+"""Reads a data set as training will, and stops wherever the result may be wrong without being an error."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from ..runtime.common.errors import InputError
+from ..runtime.common.messages import first_few
+from ..runtime.data.manifest import DataOptions, Manifest
+from ..runtime.data.readers.layout import File
+from ..runtime.data.readers.questions import Question
+from .accounting import account_for_files
+from .answers import Evident, reader_for
+from .class_folders import read_class_folders
+from .class_lists import Entry, read_class_list
+from .detect import require_task
+from .inventory import Inventory
+from .masks import check_values, names_of_values, pair_masks, probe_masks
+
+MIN_SUSPECT_CLASSES = 20
+
+
+def read_checked(inventory: Inventory, format: str, options: DataOptions, *, allow_rivals: bool = False) -> Manifest:
+    """Where the spec gives no `classes`, they are checked for sense, and named from any list of them in the data."""
+    require_task(format, options.task)
+    if format == "arrays":
+        return reader_for(format)(inventory.path, options)
+    if format == "masks":
+        manifest = _read_masks(inventory, options)
+    elif format == "folders":
+        manifest = read_class_folders(inventory, options)
+    else:
+        manifest = reader_for(format)(inventory.root, options)
+    if options.classes is None and options.task != "regression" and format != "masks":
+        _check_classes(manifest, format)
+        manifest = _with_listed_names(inventory, manifest, options)
+    account_for_files(inventory, format, options, manifest, allow_rivals=allow_rivals)
+    return manifest
+
+
+def _class_lists(inventory: Inventory) -> Iterator[tuple[File, list[Entry]]]:
+    for document in inventory.documents:
+        if document.kind == "class list":
+            with suppress(InputError):  # it then counts as unused
+                if entries := read_class_list(document.file):
+                    yield document.file, entries
+
+
+def _renamed(manifest: Manifest, names: dict[File, list[str]]) -> Manifest:
+    """The manifest with the names that the class lists agree on."""
+    if len(set(map(tuple, names.values()))) > 1:
+        answers = {
+            f"{file.name} ({first_few(own, 4)})": {"skip": [other.name for other in names if names[other] != own]}
+            for file, own in names.items()
+        }
+        raise Question(f"Which list in {manifest.root} names the classes?", answers)
+    for file, classes in names.items():
+        notes = [*manifest.notes, f"Found the classes' names in {file.path}"]
+        return replace(manifest, classes=classes, notes=notes, sources=manifest.sources | {each.path for each in names})
+    return manifest
+
+
+def _read_masks(inventory: Inventory, options: DataOptions) -> Manifest:
+    paired = pair_masks(inventory, options)
+    is_open = options.threshold is None and options.mask_values is None
+    probes = probe_masks(paired, options) if is_open else []
+    lists = list(_class_lists(inventory)) if options.classes is None or isinstance(options.classes, int) else []
+    if options.classes is None and not any(len(entries) > 2 for _, entries in lists):
+        check_values(probes, options)
+    manifest = reader_for("masks")(inventory.root, options)
+    if options.classes is not None and not lists:
+        return manifest
+    values = manifest.mask_values or ([0, 1] if options.threshold else [])
+    names = {file: names_of_values(values, probes, entries) for file, entries in lists if values}
+    return _renamed(manifest, {file: own for file, own in names.items() if own})
+
+
+def _with_listed_names(inventory: Inventory, manifest: Manifest, options: DataOptions) -> Manifest:
+    """Numbered classes take their names from a class list, which may count from 0 or from 1."""
+    if not all(map(str.isdecimal, manifest.classes)) or options.rename:
+        return manifest
+    numbers, names = list(map(int, manifest.classes)), {}
+    for file, entries in _class_lists(inventory):
+        listed = {entry.number: entry.name for entry in entries}
+        if set(numbers) == set(range(1, len(entries) + 1)) and 0 in listed:
+            listed = dict(enumerate(listed.values(), 1))
+        if len({listed.get(number) for number in numbers} - {None}) == len(numbers):
+            names[file] = [listed[number] for number in numbers]
+    named = _renamed(manifest, names)
+    if names and manifest.classes != list(map(str, range(len(numbers)))):  # `classes` alone would mean 0, 1, 2, ...
+        rename = dict(zip(manifest.classes, named.classes, strict=True))
+        raise Evident(f"{next(iter(names)).path} names the classes.", {"rename": rename})
+    return named
+
+
+def _check_classes(manifest: Manifest, format: str) -> None:
+    """Stops at labels that are plainly not classes."""
+    if format != "table":
+        return
+    classes, keep = manifest.classes, {"they are the classes": {"classes": len(manifest.classes)}}
+    if fragments := [name for name in classes if _is_fragment(name)]:
+        text = f"Some labels look like fragments: {first_few(fragments, 5)}. Write a cell's labels as cat;dog."
+        raise Question(f"{text} Or are they meant?", keep)
+    if len(classes) >= MIN_SUSPECT_CLASSES and len(classes) > 0.8 * len(manifest.samples):
+        text = f"The {len(manifest.samples):,} images have {len(classes):,} classes: {first_few(classes, 5)}."
+        raise Question(f"{text} They look like ids or captions; choose others with `columns`. Or are they meant?", keep)
+
+
+def _is_fragment(name: str) -> bool:
+    is_unbalanced = any(name.count(opening) != name.count(closing) for opening, closing in ("()", "[]", "{}"))
+    return is_unbalanced or bool(re.search(r'":|^["\']|[,;:]$', name))

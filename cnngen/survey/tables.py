@@ -1,0 +1,175 @@
+"""Works out from a table what is to be predicted and which images belong together, or asks."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from ..runtime.common.errors import InputError
+from ..runtime.common.messages import counted, first_few
+from ..runtime.data.manifest import DataOptions
+from ..runtime.data.readers import table
+from ..runtime.data.readers.finding import find_images
+from ..runtime.data.readers.listing import Listing
+from ..runtime.data.readers.names import NameIndex
+from ..runtime.data.readers.questions import Question, Settings
+from ..runtime.data.readers.table_cells import MISSING, flag, is_flag, is_number, labels_in, unpack, whole
+from ..runtime.data.readers.table_labels import has_flags, separator_of
+from ..runtime.data.readers.table_text import Table, read_table
+
+CLASS_HEADING = re.compile(r"class|categor|label|type|species|digit", re.IGNORECASE)
+# Things of which a data set has several images, the broadest first. The last three need "id" after them.
+GROUP_WORDS = (
+    "patient",
+    "subject",
+    "participant",
+    "person",
+    "animal",
+    "donor",
+    "case",
+    "study",
+    "lesion",
+    "video",
+    "slide",
+)
+ID_ENDING = r"[\s_-]*(id|uid|no|nr|num|number|code)\.?"
+BOX_HEADINGS = re.compile(r"x_?min|y_?min|bbox.*|bounding.?box.*", re.IGNORECASE)
+BOOKKEEPING = {"annotation_id", "annotator", "created_at", "id", "lead_time", "updated_at"}  # Label Studio's
+MAX_NUMBERED_CLASSES = 20
+
+
+def table_options(root: Path, options: DataOptions, task: str | None) -> DataOptions:
+    """`options` with a table's path, task, target columns, separator and group."""
+    listing = Listing(root, replace(options, task=task or "multilabel"))
+    index = NameIndex(image.name for image in find_images(listing))
+    files = table.find_tables(listing, index)
+    labels = read_table(files[0].path, index, options.header)
+    listing.faults += labels.faults
+    listing.check()
+    if options.group is None:
+        listing.options = replace(listing.options, group=_group_column(labels, options))
+    columns = _target_columns(labels, listing.options, task)
+    task = task or _table_task(labels, columns)
+    if listing.options.group is None:
+        _check_other_ids(labels, columns)
+    has_lists = task == "multilabel" and not has_flags(labels, columns, task) and len(columns) == 1
+    return replace(
+        listing.options,
+        task=task,
+        labels=options.labels or (files[0].name if len(files) == 1 else None),  # so that later tables change nothing
+        columns=[labels.headings[column] for column in columns],
+        separator=separator_of(listing, labels, columns[0]) if has_lists else options.separator,
+    )
+
+
+def _group_column(labels: Table, options: DataOptions) -> str | None:
+    targets = {labels.column(heading) for heading in options.columns or ()}
+    columns = [column for column in table.label_columns(labels, options) if column not in targets]
+    if not targets and len(columns) < 2:  # the only column is what is to be predicted
+        return None
+    for word in GROUP_WORDS:
+        for column in columns:
+            match = re.fullmatch(rf"{word}({ID_ENDING}|[\s_-]*name)?", labels.headings[column], re.IGNORECASE)
+            cells = set(labels.cells(column)) - {""}
+            # A column of 0 and 1 called "person" is a label, and so may be one of names called "animal".
+            is_id = match and (match[1] or (word in GROUP_WORDS[:3] and not all(map(is_flag, cells))))
+            if is_id and len(cells) > 1:
+                return labels.headings[column]
+    return None
+
+
+def _check_other_ids(labels: Table, targets: list[int]) -> None:
+    """Asks about a column such as site_id whose values repeat, unless it only numbers the classes."""
+    images = labels.cells(labels.image_column)
+    for column, heading in enumerate(labels.headings):
+        is_id = re.fullmatch(rf".+[\s_-]id|.*[a-z]I[Dd]|(?i:{'|'.join(GROUP_WORDS)})", heading.replace("_ID", "_id"))
+        if not is_id or column in (*targets, labels.image_column) or heading in BOOKKEEPING:
+            continue
+        cells = labels.cells(column)
+        count, repeats = len(set(cells)), len(set(cells)) < len(set(images))
+        by_label = {(cell, *(row.cells[c] for c in targets)) for cell, row in zip(cells, labels.rows, strict=True)}
+        if count > 2 and repeats and len(by_label) > len({key[1:] for key in by_label}):
+            answers = {"they must stay in one split": {"group": heading}, "they are unrelated": {"group": ""}}
+            raise Question(f"{labels.path}: several images share each {heading}. Do they belong together?", answers)
+
+
+def _target_columns(labels: Table, options: DataOptions, task: str | None) -> list[int]:
+    if options.columns:
+        return table.target_columns(labels, options)
+    columns = table.label_columns(labels, options)
+    if len(list(filter(BOX_HEADINGS.fullmatch, labels.headings))) > 1 and task != "regression":
+        raise InputError(
+            f"{labels.path} is a table of boxes, which cnngen does not read. Export them as COCO, YOLO or Pascal VOC. "
+            "To predict some of its columns for each image instead, name them with `columns`"
+        )
+    if {"annotation_id", "annotator"} <= set(labels.headings):
+        columns = [column for column in columns if labels.headings[column] not in BOOKKEEPING]
+        if len(columns) == 1:
+            return columns
+    try:
+        return table.target_columns(labels, options)
+    except InputError:
+        if not columns:
+            raise
+    answers: dict[str, Settings] = {}
+    for column in sorted(columns, key=lambda column: not CLASS_HEADING.search(labels.headings[column])):
+        answers[f"{labels.headings[column]}: {_describe(labels.cells(column))}"] = {
+            "columns": [labels.headings[column]]
+        }
+    flags = [labels.headings[column] for column in columns if all(map(is_flag, labels.cells(column)))]
+    if len(flags) > 1:
+        answers = {f"{first_few(flags, 5)}: 0 or 1 for each": {"columns": flags}} | answers
+    raise Question(f"{labels.path}: which columns are to be predicted? There may be several.", answers)
+
+
+def _describe(cells: list[str]) -> str:
+    distinct = sorted(set(filter(None, cells)))
+    shown = first_few((cell[:40] for cell in distinct), 4)
+    return f"{counted(len(distinct), 'number' if all(map(is_number, distinct)) else 'name')} ({shown})"
+
+
+def _table_task(labels: Table, columns: list[int]) -> str:
+    rows = [[row.cells[column] for column in columns] for row in labels.rows]
+    if len(columns) > 1 and has_flags(labels, columns, "multilabel"):
+        is_one_hot = all(sum(is_flag(cell) and flag(cell) for cell in row) == 1 for row in rows)
+        return "classification" if is_one_hot else "multilabel"
+    unpacked = {cell: _unpack(labels, cell) for cell in {cell for row in rows for cell in row}}
+    if any(len(names) != 1 for names in unpacked.values()) and len(columns) == 1:
+        return "multilabel"
+    cells = [whole(name) for row in rows for cell in row for name in unpacked[cell] if name.lower() not in MISSING]
+    distinct = set(cells)
+    heading = first_few(labels.headings[column] for column in columns)
+
+    def question(*tasks: str) -> Question:
+        text = f"{labels.path}: {heading} has {_describe(cells)}. Which task is it for?"
+        return Question(text, {task: {"task": task} for task in tasks})
+
+    images = labels.cells(labels.image_column)
+    if len(set(zip(images, map(tuple, rows), strict=True))) > 1.1 * len(set(images)) and len(columns) == 1:
+        text = f"{labels.path} gives some images several rows. If these contradict each other, correct them."
+        raise Question(text, {"if each row adds a label": {"task": "multilabel"}})
+    if 2 * sum(map(is_number, cells)) > len(cells):  # the few that are not numbers are reported by their line
+        if len(columns) > 1 or not all(cell.removeprefix("-").isdecimal() for cell in filter(is_number, distinct)):
+            return "regression"
+        if len(distinct) <= 2 or CLASS_HEADING.search(heading):
+            return "classification"
+        if len(distinct) > MAX_NUMBERED_CLASSES and not re.search(r"(\b|_)id$", heading, re.IGNORECASE):
+            return "regression"
+        raise question("classification", "regression")
+    if len(columns) > 1:
+        raise InputError(f"{labels.path}: {heading} are not all numbers. Choose one with `columns`")
+    if any(re.search(r"[;|]", cell) for cell in distinct):
+        return "multilabel"
+    lists = [labels_in(cell, "," if "," in cell else " ") for cell in distinct]
+    pieces = [name for cell in distinct if "," in cell for name in labels_in(cell, ",")]
+    if any(len(names) > 1 and distinct.intersection(names) for names in lists) or len(set(pieces)) < len(pieces):
+        raise question("multilabel", "classification")
+    return "classification"
+
+
+def _unpack(labels: Table, cell: str) -> list[str]:
+    try:
+        names = unpack(cell)
+    except InputError as error:
+        line = next(row.line for row in labels.rows if cell in row.cells)
+        raise InputError(f"{labels.path}:{line}: {error}") from None
+    return [cell] if names is None else names
