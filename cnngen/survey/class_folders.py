@@ -7,6 +7,7 @@ from ..runtime.common.messages import first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers import folders
 from ..runtime.data.readers.layout import SPLIT_WORD, is_skipped, prefix_of, split_of
+from ..runtime.data.readers.pairs import role_of
 from ..runtime.data.readers.questions import Question, Settings
 from .answers import Evident, working
 from .inventory import Inventory
@@ -65,7 +66,14 @@ def _classes_or_splits(inventory: Inventory, options: DataOptions) -> Question |
 
 
 def _check_names(inventory: Inventory, options: DataOptions, manifest: Manifest) -> None:
-    """A folder called test or unlabelled is seldom a class."""
+    """A folder called test or unlabelled is seldom a class, and nor is masks beside images."""
+    if {"image", "label"} <= set(map(role_of, manifest.classes)) and len(manifest.classes) < 5:
+        text = (
+            f"The folders {first_few(manifest.classes)} look like images and their masks, but their names do not pair."
+        )
+        raise Question(
+            f"{text} Give `images` and `labels`, unless they are classes.", {"they are": {"classes": manifest.classes}}
+        )
     for name in manifest.classes:
         if UNSORTED.fullmatch(name) or (SPLIT_WORD.fullmatch(name.lower()) and split_of(name) != "train"):
             answers: dict[str, Settings] = {

@@ -36,9 +36,7 @@ def find_mask_sets(files: list[File]) -> MaskSets | None:
     ways: list[Callable[[File], tuple[str, str]]] = [lambda file: _by_beginning(file, stems)]
     ways += [partial(_by_pattern, pattern=pattern) for pattern in ID_PATTERNS]
     ways += [lambda file: _by_folder(file, counts)]
-    best = max(
-        (_related(_sets(files, way)) for way in ways), key=lambda sets: (sum(map(len, sets.values())), -len(sets))
-    )
+    best = max((_related(_sets(files, way)) for way in ways), key=_merit)
     if len(best) < 2:
         return None
     looks = {
@@ -149,6 +147,12 @@ def _related(sets: Sets) -> Sets:
     related = {p: sets[p] for p in ordered if 2 * len(sets[p].keys() & largest) > len(sets[p])}
     # With one id, such as "mask" from "07_mask", every file would be a set of its own.
     return related if len(related) > 1 and len({id for _, id in largest}) > 1 and len(related) <= 1000 else {}
+
+
+def _merit(sets: Sets) -> tuple[int, int]:
+    """How many files have a partner, and with how few sets."""
+    counts = Counter(key for members in sets.values() for key in members)
+    return sum(count for count in counts.values() if count > 1), -len(sets)
 
 
 def merged_patterns(patterns: Iterable[str]) -> dict[str, str]:

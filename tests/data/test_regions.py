@@ -15,7 +15,7 @@ from cnngen.runtime.data.readers import coco
 from tests.data.helpers import exif, images, noise, refusal, save, write
 from tests.data.journeys import DATA, answered, by_hand, initialised, read_as, refused
 
-pytestmark = pytest.mark.usefixtures("run")
+pytestmark = [pytest.mark.usefixtures("run"), pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")]
 SIZE = HEIGHT, WIDTH = 37, 50
 TRIANGLE, KITE = [2.4, 3.2, 20.6, 5.4, 9.2, 30.8], [30, 2, 47.4, 12.25, 40, 35, 26.4, 15]
 SEGMENTATION = 'task = "segmentation"'

@@ -77,7 +77,7 @@ def _labels_in(value: object) -> list[str]:
     keys = [key for key in value if key in ("choices", "labels", "rating", "number")]
     if keys and not value.keys() & {"x", "points", "rle"}:
         return _labels_in(value[keys[0]])
-    raise InputError(f"the cell holds {first_few(value, 6)}, not an image's labels. Export regions as COCO")
+    raise InputError(f"the cell holds {first_few(value, 6)}, not an image's labels. Save regions as COCO")
 
 
 def list_separator(cells: Collection[str], has_row_per_label: bool) -> str | None:
