@@ -4,11 +4,14 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .spec.formats import FORMATS
 from .spec.problems import Problem
 from .spec.schema import Spec
 from .spec.tasks import TASKS
 
-GENERATOR_KEYS = {"path", "size", "format", "fit"}  # of [data]; the others are for the reader
+# The keys of [data] that are fields of the runtime's DataOptions.
+READER_KEYS = {"images", "labels", "val", "test", "group", "rename", "drop", "skip"}
+READER_KEYS |= {key for each in FORMATS.values() for key in each.keys}
 
 
 class Filled(NamedTuple):
@@ -26,7 +29,7 @@ def data_options(spec: Spec) -> dict[str, Any]:
         options["classes"] = spec.label_names or spec.labels
     if isinstance(spec.labels, dict):
         options["mask_values"] = list(spec.labels.values())
-    return options | spec.data.model_dump(exclude=GENERATOR_KEYS, exclude_none=True)
+    return options | spec.data.model_dump(include=READER_KEYS, exclude_none=True)
 
 
 def data_root(spec: Spec, folder: Path) -> Path | None:
