@@ -67,7 +67,8 @@ def own_outputs(spec, folder, samples):
 
 def predictions(spec, folder, files):
     cnngen.render(spec, folder / "project")
-    printed = run_script(folder / "project" / "predict.py", folder / "run" / "best.pt", *files, "--json").stdout
+    command = [folder / "project" / "predict.py", folder / "run" / "best.pt", *files, "--json"]
+    printed = run_script(*command, cwd=folder).stdout
     return [json.loads(line) for line in printed.splitlines()]
 
 

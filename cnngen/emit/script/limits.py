@@ -48,7 +48,7 @@ def unsupported_keys(plan: Plan) -> Iterator[Problem]:
     for name, expressed in EXPRESSED.items():
         table = getattr(plan.spec, name)
         for key in sorted(table.model_fields_set - expressed):
-            if getattr(table, key):
+            if getattr(table, key) not in (None, [], {}):  # these ask for nothing
                 yield Problem((name, key), f"a script cannot follow `{key}`", removal(plan, name))
     if plan.spec.train.optimizer == "muon":
         yield Problem(("train", "optimizer"), "a script has no Muon", f'Write "adamw", or {PROJECT}.')
