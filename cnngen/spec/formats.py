@@ -64,7 +64,7 @@ FORMATS: dict[str, Format] = {
         Format(
             name="labelme",
             expects="LabelMe annotations",
-            tasks=("detection", "segmentation"),
+            tasks=("detection", "segmentation", "classification", "multilabel"),
             suffixes=(".json",),
             contents=r'"shapes"\s*:\s*\[',
             outlines=r'"points"',

@@ -64,7 +64,7 @@ def account_for_files(
             if not _split_list_agrees(document, named, splits, options, used):
                 lists.append(document)
                 unused[document.file] = describe(document)
-        elif not (named and named <= labelled and (options.labels or allow_rivals)):
+        elif not (_is_rival(document, named, labelled) and (options.labels or allow_rivals)):
             unused[document.file] = describe(document, has_images=bool(named))
             if format == "folders" and named and not options.labels and not named & labelled:
                 _try_as_labels(inventory.root, options, document)
@@ -80,6 +80,11 @@ def account_for_files(
                     answers[f"{document.file.name} is the {split} split"] = {split: document.file.name}
         answers = working(inventory.root, format, options, answers)
         raise UnusedFiles(text, answers | {"to do without": {"skip": skip_paths(inventory, unused)}})
+
+
+def _is_rival(document: Document, named: set[str], labelled: set[str]) -> bool:
+    """A file that is named after an image is named after that image's masks and previews too."""
+    return bool(named & labelled) and (bool(document.images) or named <= labelled)
 
 
 def describe(document: Document, has_images: bool = True) -> str:
@@ -151,7 +156,12 @@ def _class_list_agrees(document: Document, options: DataOptions, manifest: Manif
     classes = {name.casefold() for name in manifest.classes} - {"background"}
     words = set(re.findall(r"[^\s,;:\"']+", ends_of(document.file).casefold()))
     are_named = not all(map(str.isdecimal, classes))
-    return not listed or classes <= listed or (are_named and classes <= words) or options.classes == len(listed)
+    return (
+        listed <= {*classes, "background", "_background_"}
+        or classes <= listed
+        or (are_named and classes <= words)
+        or options.classes == len(listed)
+    )
 
 
 def _split_of_list(document: Document) -> str | None:

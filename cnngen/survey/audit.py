@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.common.errors import InputError
-from ..runtime.common.files import is_image
 from ..runtime.common.messages import counted, first_few
 from ..runtime.common.workers import each
 from ..runtime.data.decoding import decode_all, digest
 from ..runtime.data.manifest import IGNORED, DataOptions, Manifest, Sample
-from ..runtime.data.readers.layout import image_places, list_files
+from ..runtime.data.readers.finding import find_images
+from ..runtime.data.readers.listing import Listing
 from ..runtime.data.split import held_out_counts, hold_out, require_boxes
 from ..runtime.images.decoding import load
 from ..runtime.images.geometry import Shape, Size
@@ -103,7 +103,7 @@ def _decode(manifest: Manifest, shape: Shape) -> tuple[list[Seen], list[str]]:
 def _undecodable(root: Path, options: DataOptions) -> list[str]:
     """The faults that can be found without labels."""
     try:
-        files = list_files(root, image_places(root, options), is_image)
+        files = find_images(Listing(root, options))
     except InputError:  # which the reader has reported
         return []
     return list(filter(None, each(_fault_of, [file.path for file in files], "Decoding")))

@@ -13,6 +13,7 @@ from ..runtime.data.readers.masks import masks_among
 from ..runtime.data.readers.pairs import bare_stem, role_of
 from ..runtime.data.readers.questions import Question, Settings
 from ..spec.formats import FORMATS, formats_for
+from ..spec.tasks import TASKS
 from .accounting import describe, skip_paths
 from .answers import try_reading
 from .inventory import PROBED_FILES, Document, Inventory, ends_of
@@ -55,9 +56,9 @@ def detect_spec_format(root: Path, options: DataOptions, names_task: bool) -> st
     require_data(root)
     inventory = Inventory(root, options)
     if not names_task:
-        others = [name for name in _formats_present(inventory, None) if options.task not in FORMATS[name].tasks]
+        others = [name for name in _formats_present(inventory, None) if options.task not in _tasks_of(inventory, name)]
         if others:
-            answers = {task: {"task": task} for task in (*FORMATS[others[0]].tasks, options.task)}
+            answers = {task: {"task": task} for task in (*_tasks_of(inventory, others[0]), options.task)}
             raise Question(f"{root} has {FORMATS[others[0]].expects}. Which task is the spec for?", answers)
     return detect_format(inventory, options.task)
 
@@ -72,6 +73,7 @@ def _formats_present(inventory: Inventory, task: str | None) -> dict[str, str]:
     for document in inventory.documents:
         if document.format in served and document.format != "table":
             found.setdefault(str(document.format), document.file.name)
+    found = {name: example for name, example in found.items() if task in (None, *_tasks_of(inventory, name))}
     has_classes = "folders" in served and _has_class_folders(inventory.image_folders)
     if "masks" in served and (masks := _masks_example(inventory, has_classes)):
         found["masks"] = masks
@@ -86,6 +88,20 @@ def _formats_present(inventory: Inventory, task: str | None) -> dict[str, str]:
         names = [file.name for file in inventory.others if file.name.lower().endswith((".csv", ".tsv"))]
         found |= {"table": names[0]} if names else {}
     return found
+
+
+def _tasks_of(inventory: Inventory, format: str) -> tuple[str, ...]:
+    """A format's tasks. LabelMe's depend on whether its files have shapes or flags."""
+    if format != "labelme":
+        return FORMATS[format].tasks
+    texts = [ends_of(each.file) for each in spread(_documents_of(inventory, format), PROBED_FILES)]
+    has_flags = any(re.search(r'"flags"\s*:\s*\{[^{}]*\btrue\b', text.partition('"shapes"')[0]) for text in texts)
+    has_shapes = any(re.search(FORMATS[format].outlines, text) for text in texts) or not has_flags
+    return tuple(task for task in FORMATS[format].tasks if (has_shapes if TASKS[task].dense else has_flags))
+
+
+def _documents_of(inventory: Inventory, format: str) -> list[Document]:
+    return [document for document in inventory.documents if document.format == format]
 
 
 def _labels_training_images(inventory: Inventory, table: Document) -> bool:
@@ -143,8 +159,11 @@ def rivals(inventory: Inventory, format: str) -> list[str]:
 
 
 def task_of_annotations(inventory: Inventory, format: str, options: DataOptions) -> tuple[str, str]:
-    """Detection or segmentation, and a remark on the choice. Asks where the objects have outlines as well as boxes."""
-    files = [document.file for document in inventory.documents if document.format == format]
+    """The task, and a remark on its choice. Asks where the objects have outlines as well as boxes."""
+    if "detection" not in _tasks_of(inventory, format):
+        has_one_each = try_reading(inventory.root, format, replace(options, task="classification"))
+        return "classification" if has_one_each else "multilabel", ""
+    files = [document.file for document in _documents_of(inventory, format)]
     outlines = FORMATS[format].outlines
     if not outlines or not any(re.search(outlines, ends_of(file)) for file in spread(files, PROBED_FILES)):
         return "detection", ""

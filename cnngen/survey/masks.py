@@ -45,6 +45,8 @@ def _where_masks_are(inventory: Inventory, options: DataOptions) -> Question | N
     if not _lies_in(sets.images, images):
         return None
     patterns = [labels] if "{id}" in labels else [pattern for pattern in sets.masks if _lies_in(pattern, labels)]
+    if len(by_class := [pattern for pattern in patterns if "SegmentationClass/" in pattern]) == 1:
+        patterns = by_class  # VOC's layout, whose other masks number the objects
     if len(patterns) == 1:
         text = f'The masks "{patterns[0]}" go with the images "{sets.images}".'
         return Evident(text, {"images": sets.images, "labels": patterns[0]})

@@ -65,7 +65,9 @@ def _read_masks(inventory: Inventory, options: DataOptions) -> Manifest:
     paired = pair_masks(inventory, options)
     is_open = options.threshold is None and options.mask_values is None
     probes = probe_masks(paired, options) if is_open else []
-    lists = list(_class_lists(inventory)) if options.classes is None or isinstance(options.classes, int) else []
+    lists = list(_class_lists(inventory))
+    _check_numbering(lists)
+    lists = lists if options.classes is None or isinstance(options.classes, int) else []
     if options.classes is None and not any(len(entries) > 2 for _, entries in lists):
         check_values(probes, options)
     manifest = reader_for("masks")(inventory.root, options)
@@ -74,6 +76,19 @@ def _read_masks(inventory: Inventory, options: DataOptions) -> Manifest:
     values = manifest.mask_values or ([0, 1] if options.threshold else [])
     names = {file: names_of_values(values, probes, entries) for file, entries in lists if values}
     return _renamed(manifest, {file: own for file, own in names.items() if own})
+
+
+def _check_numbering(lists: list[tuple[File, list[Entry]]]) -> None:
+    """Masks cannot be read together if each folder has its own meaning for their values."""
+    meanings: dict[object, tuple[str, File]] = {}
+    for file, entries in lists:
+        for entry in entries:
+            name, other = meanings.setdefault((file.stem, entry.colour or entry.number), (entry.name, file))
+            if name != entry.name and other.prefix != file.prefix:
+                raise InputError(
+                    f'{other.path} and {file.path} number the classes differently: "{name}" and "{entry.name}" have '
+                    "one value. Make the masks again from one list of classes. LabelMe's JSON files need no converting"
+                )
 
 
 def _with_listed_names(inventory: Inventory, manifest: Manifest, options: DataOptions) -> Manifest:

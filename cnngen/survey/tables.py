@@ -15,6 +15,7 @@ from ..runtime.data.readers.questions import Question, Settings
 from ..runtime.data.readers.table_cells import MISSING, flag, is_flag, is_number, labels_in, unpack, whole
 from ..runtime.data.readers.table_labels import has_flags, separator_of
 from ..runtime.data.readers.table_text import Table, read_table
+from .inventory import ends_of
 
 CLASS_HEADING = re.compile(r"class|categor|label|type|species|digit", re.IGNORECASE)
 # Things of which a data set has several images, the broadest first. The last three need "id" after them.
@@ -33,6 +34,8 @@ GROUP_WORDS = (
 )
 ID_ENDING = r"[\s_-]*(id|uid|no|nr|num|number|code)\.?"
 BOX_HEADINGS = re.compile(r"x_?min|y_?min|bbox.*|bounding.?box.*", re.IGNORECASE)
+BOX_LIST = re.compile(r"\A\S+\.\w{3,4}( \d+(,\d+){4})+ *$", re.MULTILINE)  # a Keras port of YOLO has these
+NO_BOXES = "is a table of boxes, which cnngen does not read. Export them as COCO, YOLO or Pascal VOC"
 BOOKKEEPING = {"annotation_id", "annotator", "created_at", "id", "lead_time", "updated_at"}  # Label Studio's
 MAX_NUMBERED_CLASSES = 20
 
@@ -42,6 +45,8 @@ def table_options(root: Path, options: DataOptions, task: str | None) -> DataOpt
     listing = Listing(root, replace(options, task=task or "multilabel"))
     index = NameIndex(image.name for image in find_images(listing))
     files = table.find_tables(listing, index)
+    if BOX_LIST.search(ends_of(files[0])):
+        raise InputError(f"{files[0].path} {NO_BOXES}")
     labels = read_table(files[0].path, index, options.header)
     listing.faults += labels.faults
     listing.check()
@@ -52,8 +57,11 @@ def table_options(root: Path, options: DataOptions, task: str | None) -> DataOpt
     if listing.options.group is None:
         _check_other_ids(labels, columns)
     has_lists = task == "multilabel" and not has_flags(labels, columns, task) and len(columns) == 1
+    # Roboflow has a column for the images that have no class.
+    unlabelled = [name for name in labels.headings if name == "Unlabeled" and files[0].stem == "_classes"]
     return replace(
         listing.options,
+        drop=list(dict.fromkeys([*options.drop, *unlabelled])),
         task=task,
         labels=options.labels or (files[0].name if len(files) == 1 else None),  # so that later tables change nothing
         columns=[labels.headings[column] for column in columns],
@@ -97,10 +105,7 @@ def _target_columns(labels: Table, options: DataOptions, task: str | None) -> li
         return table.target_columns(labels, options)
     columns = table.label_columns(labels, options)
     if len(list(filter(BOX_HEADINGS.fullmatch, labels.headings))) > 1 and task != "regression":
-        raise InputError(
-            f"{labels.path} is a table of boxes, which cnngen does not read. Export them as COCO, YOLO or Pascal VOC. "
-            "To predict some of its columns for each image instead, name them with `columns`"
-        )
+        raise InputError(f"{labels.path} {NO_BOXES}, or name in `columns` what to predict for each whole image")
     if {"annotation_id", "annotator"} <= set(labels.headings):
         columns = [column for column in columns if labels.headings[column] not in BOOKKEEPING]
         if len(columns) == 1:

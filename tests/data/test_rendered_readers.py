@@ -12,7 +12,7 @@ from tests.data.helpers import class_folders, images, save, write
 from tests.data.journeys import DATA, by_hand, read_as
 from tests.data.test_boxes import BOXES, as_voc
 from tests.data.test_mask_labels import block, layout
-from tests.data.test_regions import KITE, TRIANGLE, WRITERS
+from tests.data.test_regions import KITE, TRIANGLE, WRITERS, labelme
 
 SUMMARY = """(
     manifest.classes,
@@ -44,6 +44,11 @@ def voc():
     as_voc(as_voc(DATA, BOXES), BOXES, name="b")
 
 
+def flagged():
+    for n in range(3):
+        labelme(n, flags={"fox": n > 0, "owl": n == 0})
+
+
 def shapes(format):
     return lambda: WRITERS[format]([[("fox", KITE)], [("owl", TRIANGLE)], [("owl", KITE), ("fox", TRIANGLE)]])
 
@@ -60,6 +65,7 @@ CASES = [
     (masks, "segmentation", "masks", "threshold = 1"),
     (layers, "segmentation", "masks", 'images = "images/{id}.jpg"\nlabels = "masks/{id}_{class}.png"'),
     (layers, "segmentation", "masks", 'labels = "masks/{id}_*.png"'),
+    *((flagged, task, "labelme", "") for task in ("classification", "multilabel")),
     (voc, "detection", "voc", ""),
     *((shapes(format), task, format, "") for format in WRITERS for task in ("detection", "segmentation")),
 ]

@@ -90,12 +90,11 @@ class Sample(NamedTuple):
     # only: not masks
     frame: Frame | None = None
 
+    # only: segmentation
     @property
     def files(self) -> list[str]:
         """Those that the image and its mask are decoded from."""
-        files = [self.path]
-        # only: segmentation
-        files += [self.mask] if self.mask else []
+        files = [self.path, self.mask] if self.mask else [self.path]
         # only: masks
         # only: labels
         files += [path for path, _ in self.layers]

@@ -77,6 +77,16 @@ def make_box(listing: Listing, place: str, corners: Sequence[float], frame: Fram
     return Box(left, top, right, bottom, listing.class_id(name, place))
 
 
+def around_turned(corners: Sequence[float], degrees: object) -> Sequence[float]:
+    """The upright box around one that is turned about its centre, as CVAT's attribute "rotation" says."""
+    if not (angle := math.radians(number(degrees or 0, "the rotation"))):
+        return corners
+    left, top, right, bottom = corners
+    cos, sin, x, y = abs(math.cos(angle)), abs(math.sin(angle)), (left + right) / 2, (top + bottom) / 2
+    across, down = (x - left) * cos + (y - top) * sin, (x - left) * sin + (y - top) * cos
+    return x - across, y - down, x + across, y + down
+
+
 def clipped_corners(listing: Listing, place: str, corners: Sequence[float], frame: Frame) -> Sequence[float] | None:
     """Checks a box, or the one around a polygon. None if it has no area."""
     left, top, right, bottom = corners

@@ -8,7 +8,7 @@ from ...common.errors import InputError
 from ...common.files import natural_order
 from ...common.messages import first_few
 from ..manifest import Box, DataOptions, Frame, Manifest, Region
-from .boxes import annotated, frame_of, make_box, number, read_json
+from .boxes import annotated, around_turned, frame_of, make_box, number, read_json
 from .coco_masks import read_region
 from .finding import find_images, find_labels
 from .layout import File, split_of
@@ -101,8 +101,15 @@ def _mark(listing: Listing, place: str, record: Record, frame: Frame, name: str)
     if not isinstance(bbox := record.get("bbox"), list) or len(bbox) != 4:
         raise InputError(f"bbox is {json.dumps(bbox)}. Write [x, y, width, height]")
     x, y, width, height = (number(value, "a value of bbox") for value in bbox)
-    box = make_box(listing, place, (x, y, x + width, y + height), frame, name)
-    return box and box._replace(crowd=str(record.get("iscrowd")).lower() in ("1", "1.0", "true"))
+    attributes = record["attributes"] if isinstance(record.get("attributes"), dict) else {}
+    box = make_box(
+        listing, place, around_turned((x, y, x + width, y + height), attributes.get("rotation")), frame, name
+    )
+    is_crowd = str(record.get("iscrowd")).lower() in ("1", "1.0", "true")
+    if is_crowd and "occluded" in attributes and isinstance(record.get("segmentation"), dict):
+        listing.repairs["Taken as single objects, the brushed masks that CVAT marks as crowds"].append(place)
+        return box
+    return box and box._replace(crowd=is_crowd)
 
 
 def _categories(listing: Listing, file: File, document: Record, used: set[str]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Reads LabelMe: a JSON file of shapes for each image. They serve as boxes, or as the regions of a mask."""
+"""Reads LabelMe: a JSON file of shapes for each image. They serve as boxes or masks, and its flags as classes."""
 
 import base64
 import math
@@ -10,9 +10,9 @@ import numpy as np
 from ...common.errors import InputError
 from ...common.messages import first_few
 from ...images.decoding import open_upright, reading
-from ..manifest import Box, DataOptions, Frame, Manifest, Region
+from ..manifest import Box, DataOptions, Frame, Manifest, Region, Sample
 from .boxes import annotated, frame_of, make_box, number, read_json
-from .classes import final_name
+from .classes import final_name, flags
 from .finding import find_images, find_labels
 from .layout import File
 from .listing import Listing
@@ -32,23 +32,44 @@ def read(root: Path, options: DataOptions) -> Manifest:
     add_background(listing)
     images = find_images(listing)
     files, documents = _documents(listing, images)
+    # only: detection or segmentation
     _refuse_lines(listing, documents)
     pairs = pair(listing, images, files, "LabelMe")
     for image, split in choose_images(listing, images, pairs, find_lists(listing)):
         if image not in pairs:
             listing.repairs["Left out, images without a LabelMe file"].append(image.name)
             continue
-        path, marks = pairs[image].path, []
+        path = pairs[image].path
         with listing.at(path):
-            frame = frame_of(image.path, (documents[path].get("imageHeight"), documents[path].get("imageWidth")))
-            for position, shape in enumerate(documents[path]["shapes"]):
-                with listing.at(place := f"{path}: shapes[{position}]"):
-                    marks.append(_read_shape(listing, place, shape, frame) if frame else None)
-            listing.splits[split].append(annotated(listing, image, path, frame, marks))
+            # only: classification or multilabel
+            if options.task in ("classification", "multilabel"):
+                listing.splits[split].append(_by_flags(listing, image, path, documents[path]))
+                continue
+            # only: detection or segmentation
+            listing.splits[split].append(_by_shapes(listing, image, path, documents[path]))
     manifest = listing.finish()
     # only: segmentation
     manifest = with_painter(manifest, listing)
     return manifest
+
+
+def _by_flags(listing: Listing, image: File, path: str, document: Record) -> Sample:
+    marked = document["flags"] if isinstance(document.get("flags"), dict) else {}
+    ids = [listing.class_id(name, path) for name, is_set in marked.items() if is_set and name != "__ignore__"]
+    # only: multilabel
+    if listing.options.task == "multilabel":
+        return Sample(image.path, image.name, values=flags(ids))
+    if len(ids) != 1:
+        raise InputError(f'{len(ids)} flags are set. Set one, or use `task = "multilabel"`')
+    return Sample(image.path, image.name, label=ids[0])
+
+
+def _by_shapes(listing: Listing, image: File, path: str, document: Record) -> Sample:
+    frame, marks = frame_of(image.path, (document.get("imageHeight"), document.get("imageWidth"))), []
+    for position, shape in enumerate(document["shapes"]):
+        with listing.at(place := f"{path}: shapes[{position}]"):
+            marks.append(_read_shape(listing, place, shape, frame) if frame else None)
+    return annotated(listing, image, path, frame, marks)
 
 
 def _documents(listing: Listing, images: list[File]) -> tuple[list[File], dict[str, Record]]:
@@ -73,7 +94,8 @@ def _documents(listing: Listing, images: list[File]) -> tuple[list[File], dict[s
 def _refuse_lines(listing: Listing, documents: dict[str, Record]) -> None:
     shapes = [(path, shape) for path, document in documents.items() for shape in document["shapes"]]
     lines = {_label(shape): path for path, shape in shapes if shape.get("shape_type") in WITHOUT_AREA}
-    if names := [name for name in lines if final_name(name, listing.options)]:
+    names = [name for name in lines if final_name(name, listing.options)]
+    if names and listing.options.task in ("detection", "segmentation"):
         text = f"{lines[names[0]]}: points and lines have no area, and so give neither a box nor a mask."
         answers = {f"do without {first_few(names)}": {"drop": [*listing.options.drop, *names]}}
         raise Question(f"{text} Draw them as polygons, or leave their classes out.", answers)

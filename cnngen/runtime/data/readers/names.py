@@ -19,10 +19,12 @@ class NameIndex:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._by_upload: dict[str, list[str]] = defaultdict(list)  # an upload's name has no spaces or brackets
         self._folders: set[str] = set()
         for name in names:
             *folders, file = _parts(name)
             self._folders.update(folders)
+            self._by_upload[re.sub(r"[^-\w.]", "", file.replace(" ", "_"))].append(name)
             for last in {file, file.rpartition(".")[0] if is_image(file) else file}:
                 for start in range(len(folders) + 1):
                     self._by_ending[*folders[start:], last].append(name)
@@ -34,9 +36,10 @@ class NameIndex:
             return found
         # Annotation tools give an address, such as "/data/local-files/?d=my%20set/1.jpg" or "https://.../1.jpg?key=".
         parts = _parts(unquote(re.sub(r"\?.*", "", re.sub(r"^.*\?d=", "", reference))))
-        return self._longest_match(parts) or self._longest_match(
-            (*parts[:-1], UPLOAD_PREFIX.sub("", "".join(parts[-1:])))
-        )
+        original = UPLOAD_PREFIX.sub("", "".join(parts[-1:]))
+        if (found := self._longest_match(parts)) or (original,) == parts[-1:]:
+            return found
+        return self._longest_match((original,)) or self._by_upload.get(original, [])
 
     def _longest_match(self, parts: tuple[str, ...]) -> list[str]:
         for start in range(len(parts)):

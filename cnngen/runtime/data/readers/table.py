@@ -37,12 +37,15 @@ def read(root: Path, options: DataOptions) -> Manifest:
         if split == "test" and headings and all(table.column(heading) is None for heading in headings):
             listing.notes.append(f"Left out {file.path}, which has no labels")
             continue
-        columns = _columns(table, headings) if headings else target_columns(table, options)
-        headings = headings or [table.headings[column] for column in columns]
-        declared = has_flags(table, columns, options.task)
-        listing.notes.append(f"Found {first_few(headings)} in {file.path}")
+        if declared and file.stem == "_classes":  # Roboflow gives each split the columns of its own classes only
+            columns = _columns(table, own := [name for name in headings if table.column(name) is not None])
+        else:
+            columns = _columns(table, headings) if headings else target_columns(table, options)
+            own = headings = headings or [table.headings[column] for column in columns]
+            declared = has_flags(table, columns, options.task)
+        listing.notes.append(f"Found {first_few(own)} in {file.path}")
         listing.faults += table.faults
-        label = labeller(listing, table, columns, headings)
+        label = labeller(listing, table, columns, own, declared)
         split_column, group_column = _split_column(table), table.column(options.group) if options.group else None
         for line, cells in table.rows:
             place = f"{file.path}:{line}"

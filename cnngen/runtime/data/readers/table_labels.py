@@ -46,7 +46,8 @@ def separator_of(listing: Listing, table: Table, column: int) -> str:
     raise Question(f'{table.path}: how many labels are in "{example}"?', answers)
 
 
-def labeller(listing: Listing, table: Table, columns: list[int], headings: list[str]) -> Labeller:
+def labeller(listing: Listing, table: Table, columns: list[int], headings: list[str], by_flags: bool) -> Labeller:
+    """`by_flags` says that there is a column of 0 and 1 for each class."""
     options = listing.options
     is_multilabel = options.task == "multilabel"
     # only: regression
@@ -54,7 +55,6 @@ def labeller(listing: Listing, table: Table, columns: list[int], headings: list[
         readers = {column: number_reader(table.cells(column), table.delimiter) for column in columns}
         return lambda sample, cells, _: sample._replace(values=tuple(readers[c](only_value(cells[c])) for c in columns))
 
-    by_flags = has_flags(table, columns, options.task)
     if by_flags:
         for heading in headings:
             listing.class_id(heading, table.path)

@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from ...common.errors import InputError
 from ..manifest import Box, DataOptions, Manifest, Sample
-from .boxes import frame_of, make_box, number
+from .boxes import around_turned, frame_of, make_box, number
 from .finding import find_images, find_labels
 from .listing import Listing
 from .paired_splits import choose_images, find_lists
@@ -51,7 +51,8 @@ def _read_boxes(listing: Listing, path: str, image: str) -> tuple[Box, ...]:
             if not (name := _text(item, "name")) or len(item.findall("bndbox")) != 1:
                 raise InputError("an <object> needs a <name> and one <bndbox>")
             corners = [number(_text(item, f"bndbox/{corner}"), f"<{corner}>") for corner in CORNERS]
-            box = make_box(listing, place, corners, frame, name)
+            attributes = {_text(each, "name"): _text(each, "value") for each in item.findall("attributes/attribute")}
+            box = make_box(listing, place, around_turned(corners, attributes.get("rotation")), frame, name)
             if box and _text(item, "difficult").lower() in ("1", "true"):  # VOC's own scores leave these out
                 listing.repairs["Neither trained on nor scored, boxes marked difficult"].append(place)
                 box = box._replace(crowd=True)
