@@ -4,22 +4,21 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ..runtime.common.errors import InputError
-from ..runtime.common.files import read_text
 from ..runtime.common.messages import counted, itemised
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.classes import named_classes
 from ..runtime.data.readers.layout import File, chosen_splits, locate, split_of
-from ..runtime.data.readers.masks import first_id, is_named_after, kind_of, masks_among
 from ..runtime.data.readers.questions import Question, Settings
-from ..runtime.data.readers.split_lists import listed_entries
 from ..spec.formats import FORMATS
 from .answers import Evident, try_reading, with_settings, working
 from .class_lists import read_class_list
 from .inventory import Document, Inventory, ends_of
+from .masks import spare_masks
+from .split_lists import split_list_agrees, split_of_list, try_as_splits
 
 # The signs of label files that no reader takes, and what to do about them.
 OTHER_FORMATS = {
@@ -34,41 +33,51 @@ MAX_SHOWN = 8
 class UnusedFiles(Question):
     """Files that say something about the images, and that the reading has passed over."""
 
+    def __init__(self, text: str, answers: dict[str, Settings], rivals: list[str]) -> None:
+        super().__init__(text, answers)
+        self.rivals = rivals  # paths for `skip`: labels in another format, of images that have labels already
+
 
 def account_for_files(
     inventory: Inventory, format: str, options: DataOptions, manifest: Manifest, *, allow_rivals: bool = False
 ) -> None:
     """Raises unless each such file was read, agrees with what was read, or is a rival that has been decided against.
 
-    A rival gives labels to images that have some already. `labels` decides against it, and so does `allow_rivals`.
+    A rival gives labels to images that have some already. `labels` decides against those of its own format.
     """
     used = _used_paths(inventory.root, format, options, manifest)
     documents = [each for each in inventory.documents if os.path.abspath(each.file.path) not in used]
     unused: dict[File, str] = {}
     if format == "masks":
-        unused |= dict.fromkeys(_spare_masks(inventory, manifest, used), "looks like a mask, but has no image")
+        unused |= dict.fromkeys(spare_masks(inventory, manifest, used), "looks like a mask, but has no image")
     if not documents and not unused:
         return
 
     splits = {sample.name: split for split, samples in manifest.splits.items() for sample in samples}
     labelled = {s.name for s in manifest.samples if s.boxes or s.regions or s.mask or format != "yolo"}
-    lists = []
+    lists, rivals = [], []
     for document in documents:
         if document.kind == "class list":
             if not _class_list_agrees(document, options, manifest):
                 unused[document.file] = describe(document)
             continue
         named = inventory.images_named_in(document)
-        is_list = document.kind == "split list" or (not document.format and document.file.stem in ("train", "test"))
-        if is_list:
-            if not _split_list_agrees(document, named, splits, options, used):
+        if format == "folders" and named and not options.labels and not named & labelled:
+            _try_as_labels(inventory.root, options, document)
+        # Beside labels in another format, a file such as test.csv says which images are in its split.
+        is_named_so = (
+            not document.images and split_of(document.file.stem) and document.format in {None, "table"} - {format}
+        )
+        if document.kind == "split list" or (is_named_so and named & labelled):
+            if not split_list_agrees(document, named, splits, options, used):
                 lists.append(document)
-                unused[document.file] = describe(document)
-        elif not (_is_rival(document, named, labelled) and (options.labels or allow_rivals)):
+                unused[document.file] = describe(replace(document, kind="split list"))
+        elif not _is_rival(document, named, labelled):
             unused[document.file] = describe(document, has_images=bool(named))
-            if format == "folders" and named and not options.labels and not named & labelled:
-                _try_as_labels(inventory.root, options, document)
-    _try_as_splits(inventory.root, format, options, manifest, lists)
+        elif not allow_rivals and not (options.labels and document.format == format):
+            unused[document.file] = describe(document)
+            rivals += [document.file] if document.format not in (None, format) else []
+    try_as_splits(inventory.root, options, manifest, lists)
     if unused:
         lines = [f"{file.path} {why}" for file, why in unused.items()]
         lines = lines[:MAX_SHOWN] + ([f"... and {len(lines) - MAX_SHOWN:,} more"] if len(lines) > MAX_SHOWN else [])
@@ -76,14 +85,18 @@ def account_for_files(
         answers: dict[str, Settings] = {}
         for document in lists[:MAX_SHOWN]:
             for split in ("val", "test"):
-                if not _split_of_list(document) and not getattr(options, split):
+                if not split_of_list(document) and not getattr(options, split):
                     answers[f"{document.file.name} is the {split} split"] = {split: document.file.name}
         answers = working(inventory.root, format, options, answers)
-        raise UnusedFiles(text, answers | {"to do without": {"skip": skip_paths(inventory, unused)}})
+        raise UnusedFiles(
+            text, answers | {"to do without": {"skip": skip_paths(inventory, unused)}}, skip_paths(inventory, rivals)
+        )
 
 
 def _is_rival(document: Document, named: set[str], labelled: set[str]) -> bool:
     """A file that is named after an image is named after that image's masks and previews too."""
+    if "split" in document.file.stem.lower():
+        return False
     return bool(named & labelled) and (bool(document.images) or named <= labelled)
 
 
@@ -97,6 +110,9 @@ def describe(document: Document, has_images: bool = True) -> str:
         return "looks like labels, but names no image"
     if document.format:
         return f"looks like labels: {FORMATS[document.format].expects}"
+    if document.images and document.file.name.lower().endswith(".txt"):
+        line = ends_of(document.file).strip().partition("\n")[0][:60]
+        return f'is named after an image, but is not YOLO: it has "{line}" in place of a class and four fractions'
     text = ends_of(document.file)
     known = next((f": it is {what}" for signs, what in OTHER_FORMATS.items() if re.search(signs, text)), "")
     return f"looks like labels, in a format that cnngen does not read{known}"
@@ -125,26 +141,6 @@ def _used_paths(root: Path, format: str, options: DataOptions, manifest: Manifes
     return {os.path.abspath(path) for path in paths}
 
 
-def _spare_masks(inventory: Inventory, manifest: Manifest, used: set[str]) -> list[File]:
-    """Masks that found no image. The reader has dealt with further sets for the images that it took."""
-    names = {sample.name for sample in manifest.samples}
-    ids = {key for image in inventory.images if image.name in names for key in (image.stem.casefold(), first_id(image))}
-    is_used = {file: os.path.abspath(file.path) in used for file in inventory.images if file.name not in names}
-    used_kinds = {kind_of(file) for file in is_used if is_used[file]}
-    image_kinds = {kind_of(file) for file in inventory.images if file.name in names}
-    spare = [file for file in is_used if not is_used[file]]
-    other_sets = {file.folders[-1:] for file in spare if kind_of(file) not in used_kinds and is_named_after(file, ids)}
-    other_sets -= {file.folders[-1:] for file in is_used if is_used[file] and file.folders[-1:]}
-    by_name = set(masks_among(inventory.images))
-    return [
-        file
-        for file in spare
-        if kind_of(file) in used_kinds - image_kinds
-        or (file in by_name and file.folders[-1:] not in other_sets and not is_named_after(file, ids))
-        or (file in by_name and file.split not in (None, *manifest.splits) and file.folders[-1:] not in other_sets)
-    ]
-
-
 def _class_list_agrees(document: Document, options: DataOptions, manifest: Manifest) -> bool:
     """Whether the list has nothing to add: the spec names the classes itself, or the list holds the data's names."""
     if options.task == "regression" or options.rename or not all(map(str.isdecimal, named_classes(options) or ["0"])):
@@ -164,53 +160,7 @@ def _class_list_agrees(document: Document, options: DataOptions, manifest: Manif
     )
 
 
-def _split_of_list(document: Document) -> str | None:
-    """The split that a list's name gives, or "any" if its lines each give their own."""
-    with suppress(InputError):
-        if any(split for _, _, split in listed_entries(read_text(document.file.path))):
-            return "any"
-    return split_of(document.file.stem)
-
-
-def _split_list_agrees(
-    document: Document, named: set[str], splits: dict[str, str], options: DataOptions, used: set[str]
-) -> bool:
-    split, own = _split_of_list(document), {splits[name] for name in named if name in splits}
-    sets = Path(os.path.abspath(document.file.path)).parents[1]
-    if sets.name == "ImageSets" and any(Path(path).is_relative_to(sets) for path in used if path.endswith(".txt")):
-        return True  # VOC has lists for each of its tasks and classes
-    if getattr(options, split, None) if split in ("val", "test") else options.val or options.test:
-        return True  # the spec has chosen another
-    if split == "any":
-        return not own
-    if split is None:  # such as CVAT's default.txt, which lists everything
-        return all(name in named for name in splits if splits[name] in own)
-    # Names without a folder may stand for images in several splits.
-    allowed = {"train", "val"} if "trainval" in document.file.stem.lower() else {split}
-    stems = {Path(name).stem for name in named if splits.get(name) in allowed}
-    return all(Path(name).stem in stems for name in named if name in splits)
-
-
 def _try_as_labels(root: Path, options: DataOptions, document: Document) -> None:
     settings = {"labels": document.file.name}
     if try_reading(root, "folders", with_settings(options, settings)):
         raise Evident(f"{document.file.path} gives the classes of the images outside class folders.", settings)
-
-
-def _try_as_splits(root: Path, format: str, options: DataOptions, manifest: Manifest, lists: list[Document]) -> None:
-    """Lists for a split that the data does not have otherwise make that split."""
-    for split in ("val", "test"):
-        files = [each.file for each in lists if each.kind == "split list" and _split_of_list(each) == split]
-        both = [each.file for each in lists if _split_of_list(each) == "any"]
-        if split in manifest.splits or getattr(options, split) or not (files or both):
-            continue
-        if len(both) == 1 and not files:
-            text = read_text(both[0].path)
-            keys = {own: both[0].name for _, _, own in listed_entries(text) if own and own != "train"}
-            if keys:
-                raise Evident(f"{both[0].path} gives the splits.", keys)
-        elif len(files) == 1:
-            raise Evident(f"{files[0].path} lists the {split} split.", {split: files[0].name})
-        else:
-            answers = {file.name: {split: file.name} for file in (files or both)}
-            raise Question(f"Which file in {root} lists the {split} split?", answers)

@@ -10,6 +10,8 @@ from ..runtime.common.errors import InputError
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.questions import Question, Settings
 
+MAX_CHOICES = 8
+
 
 class Evident(Question):
     """The data can be read in only one way, but the spec must say so. `cnngen init` writes that without asking."""

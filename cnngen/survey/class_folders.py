@@ -50,17 +50,19 @@ def _classes_or_splits(inventory: Inventory, options: DataOptions) -> Question |
     others = [top for top in places if not split_of(top) and places[top] not in (options.val, options.test)]
     if not others or len(others) == len(places) or options.classes is not None:
         return None
+    if all(map(UNSORTED.fullmatch, others)):
+        return Evident(f"The images in {first_few(others)} have no class.", {"skip": [places[top] for top in others]})
     answers: dict[str, Settings] = {}
     if len(others) == 1:
         free = [split for split in ("val", "test") if split not in map(split_of, places)]
         answers |= {f"{others[0]} is the {split} split": {split: places[others[0]]} for split in free}
-    if all(split_of(top) in (None, "train") for top in places):
+    if all(split_of(top) == "train" or not SPLIT_WORD.fullmatch(top.lower()) for top in places):
         as_classes: dict[str, Settings] = {f"{first_few(places, 5)} are the classes": {"classes": list(places)}}
         is_split_like = re.search(r"(?i)h[eo]ld|eval|check|unseen", others[0]) and len(others) == 1
         answers = answers | as_classes if is_split_like else as_classes | answers
     answers[f"to do without {first_few(others, 5)}"] = {"skip": [places[top] for top in others]}
     text = (
-        f'The folders in {root} ({first_few(places, 8)}) could be classes, or "train" could be a split. What are they?'
+        f"The folders in {root} ({first_few(places, 8)}) could all be classes, or some could be splits. What are they?"
     )
     return Question(text, answers) if (answers := working(root, "folders", options, answers)) else None
 

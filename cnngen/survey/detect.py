@@ -14,7 +14,7 @@ from ..runtime.data.readers.pairs import bare_stem, role_of
 from ..runtime.data.readers.questions import Question, Settings
 from ..spec.formats import FORMATS, formats_for
 from ..spec.tasks import TASKS
-from .accounting import describe, skip_paths
+from .accounting import describe
 from .answers import try_reading
 from .inventory import PROBED_FILES, Document, Inventory, ends_of
 from .mask_sets import find_mask_sets, look_of
@@ -81,7 +81,7 @@ def _formats_present(inventory: Inventory, task: str | None) -> dict[str, str]:
         found["folders"] = inventory.image_folders[-1].prefix
     tables = [each for each in inventory.documents if each.format == "table" and "table" in served]
     if found:
-        tables = [table for table in tables if table.kind == "labels" and _labels_training_images(inventory, table)]
+        tables = [table for table in tables if _rivals_other_labels(inventory, table)]
     if tables:
         found["table"] = tables[0].file.name
     elif not found and "table" in served:  # whose reader says what is wrong with the file
@@ -104,8 +104,10 @@ def _documents_of(inventory: Inventory, format: str) -> list[Document]:
     return [document for document in inventory.documents if document.format == format]
 
 
-def _labels_training_images(inventory: Inventory, table: Document) -> bool:
-    """Not so where class folders hold the training images, and a table labels only those for validation."""
+def _rivals_other_labels(inventory: Inventory, table: Document) -> bool:
+    """Not a list of names or boxes, and not a table that labels only the images for validation."""
+    if table.kind != "labels" or (table.file.name.lower().endswith(".txt") and "label" not in table.file.stem.lower()):
+        return False
     named = inventory.images_named_in(table)
     return any(image.split in (None, "train") for image in inventory.images if image.name in named)
 
@@ -141,7 +143,7 @@ def _masks_example(inventory: Inventory, has_classes: bool) -> str | None:
         in_siblings = (
             Path(sets.masks[0]).name.startswith("{id}.") and Path(sets.masks[0]).parent != Path(sets.images).parent
         )
-        if has_classes and in_siblings and roles == {None}:
+        if has_classes and in_siblings and (roles == {None} or not sets.has_photos):
             answers = {f"{sets.masks[0]} are masks": {"format": "masks"}, "they are classes": {"format": "folders"}}
             raise Question(f"The folders in {inventory.root} hold files of the same names. What are they?", answers)
         return sets.masks[0]
@@ -150,12 +152,6 @@ def _masks_example(inventory: Inventory, has_classes: bool) -> str | None:
 
 def is_jpeg(name: str) -> bool:
     return name.lower().endswith((".jpg", ".jpeg"))
-
-
-def rivals(inventory: Inventory, format: str) -> list[str]:
-    """The paths for `skip` that leave out the labels of other formats, once the user has chosen one."""
-    others = [each.file for each in inventory.documents if each.kind == "labels" and each.format not in (None, format)]
-    return skip_paths(inventory, others)
 
 
 def task_of_annotations(inventory: Inventory, format: str, options: DataOptions) -> tuple[str, str]:

@@ -89,8 +89,10 @@ class Inventory:
             elif not NOT_LABELS.search(file.stem) or format_of(file):
                 found.append(self._document(file))
         for members in named.values():  # a few files speak for all of their folder and suffix
-            format = next(filter(None, (format_of(file) for file, _ in members[:PROBED_FILES])), None)
-            format = format or {".txt": "yolo", ".xml": "voc"}.get(Path(members[0][0].name).suffix.lower())
+            filled = list(islice((file for file, _ in members if ends_of(file).strip()), PROBED_FILES))
+            format = next(filter(None, map(format_of, filled)), None)
+            suffix = Path(members[0][0].name).suffix.lower()
+            format = format or ("voc" if suffix == ".xml" else "yolo" if suffix == ".txt" and not filled else None)
             found += [Document(file, "labels", format, images) for file, images in members]
         return [document for document in found if document]
 

@@ -18,7 +18,8 @@ GAP = r"[-_. ]"
 # Ways to cut the id out of a file's stem. A pattern's first group is the id.
 ID_PATTERNS = (rf"(.*\d)(?:{GAP}|$)", r"\D*(\d+(?:[-_]\d+)*)", rf"(.+){GAP}", rf".+?{GAP}(.+)")
 Key = tuple[str | None, str]  # a split and an id
-Sets = dict[str, dict[Key, File]]  # by pattern
+Members = dict[Key, list[File]]
+Sets = dict[str, Members]  # by pattern
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class MaskSets:
 
     images: str
     masks: list[str]  # the largest set first
+    has_photos: bool  # false if the images look like masks themselves
 
 
 def find_mask_sets(files: list[File]) -> MaskSets | None:
@@ -40,7 +42,7 @@ def find_mask_sets(files: list[File]) -> MaskSets | None:
     if len(best) < 2:
         return None
     looks = {
-        pattern: [look_of(file) for file in spread(list(members.values()), 3)] for pattern, members in best.items()
+        pattern: [look_of(own[0]) for own in spread(list(members.values()), 3)] for pattern, members in best.items()
     }
 
     def image_rank(pattern: str) -> tuple[object, ...]:
@@ -55,7 +57,7 @@ def find_mask_sets(files: list[File]) -> MaskSets | None:
         for pattern, members in best.items()
         if pattern != images and all(look.is_mask for look in looks[pattern]) and _is_aligned(members, best[images])
     ]
-    return MaskSets(images, masks) if masks else None
+    return MaskSets(images, masks, not all(look.is_mask for look in looks[images])) if masks else None
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,13 @@ def look_of(file: File) -> Look:
     return Look(size, len(inks) <= min(32, lengths.sum() // 4) or lengths.mean() > 8 or extreme > 0.8)
 
 
-def _is_aligned(masks: dict[Key, File], images: dict[Key, File]) -> bool:
+def _is_aligned(masks: Members, images: Members) -> bool:
     """Whether a mask has the size of its image."""
     key = next((key for key in masks if key in images), None)
     if key is None:
         return False
-    size = look_of(images[key]).size
-    return not size or size == look_of(masks[key]).size
+    size = look_of(images[key][0]).size
+    return not size or size == look_of(masks[key][0]).size
 
 
 def _by_beginning(file: File, stems: set[str]) -> tuple[str, str]:
@@ -122,7 +124,7 @@ def _sets(files: list[File], way: Callable[[File], tuple[str, str]]) -> Sets:
             elif name == id or (re.match(rf"{re.escape(name)}{GAP}", id) and not role_of(name)):  # a city or a class
                 folders[index] = "{id}" if name == id else "*"
         stem = re.sub(rf"(?<![^-_. ]){word[0]}(?![^-_. ])", "{split}", stem) if word else stem
-        sets["/".join([*folders, stem + Path(file.name).suffix.lower()])][file.split, id] = file
+        sets["/".join([*folders, stem + Path(file.name).suffix.lower()])].setdefault((file.split, id), []).append(file)
     return _joined(sets)
 
 
@@ -132,7 +134,7 @@ def _joined(sets: Sets) -> Sets:
     for pattern in sets:
         by_stem[pattern.rpartition(".")[0]].append(pattern)
     for stem, patterns in by_stem.items():
-        joined = {key: file for pattern in patterns for key, file in sets[pattern].items()}
+        joined = {key: own for pattern in patterns for key, own in sets[pattern].items()}
         if len(patterns) > 1 and len(joined) == sum(len(sets[pattern]) for pattern in patterns):
             sets = {pattern: members for pattern, members in sets.items() if pattern not in patterns} | {
                 f"{stem}.*": joined
@@ -152,7 +154,11 @@ def _related(sets: Sets) -> Sets:
 def _merit(sets: Sets) -> tuple[int, int]:
     """How many files have a partner, and with how few sets."""
     counts = Counter(key for members in sets.values() for key in members)
-    return sum(count for count in counts.values() if count > 1), -len(sets)
+    # Several files have one id and one pattern only where a "*" stands for their names.
+    sizes = [
+        len(own) if "*." in p else 1 for p, members in sets.items() for key, own in members.items() if counts[key] > 1
+    ]
+    return sum(sizes), -len(sets)
 
 
 def merged_patterns(patterns: Iterable[str]) -> dict[str, str]:

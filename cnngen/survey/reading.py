@@ -1,5 +1,6 @@
 """Reads a data set as training will, and stops wherever the result may be wrong without being an error."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,12 +12,13 @@ from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.layout import File
 from ..runtime.data.readers.questions import Question
 from .accounting import account_for_files
-from .answers import Evident, reader_for
+from .answers import MAX_CHOICES, Evident, reader_for, working
 from .class_folders import read_class_folders
 from .class_lists import Entry, read_class_list
 from .detect import require_task
 from .inventory import Inventory
-from .masks import check_values, names_of_values, pair_masks, probe_masks
+from .mask_values import check_values, names_of_values, probe_masks
+from .masks import pair_masks
 
 MIN_SUSPECT_CLASSES = 20
 
@@ -31,12 +33,31 @@ def read_checked(inventory: Inventory, format: str, options: DataOptions, *, all
     elif format == "folders":
         manifest = read_class_folders(inventory, options)
     else:
-        manifest = reader_for(format)(inventory.root, options)
+        manifest = _read_one_set(inventory, format, options)
     if options.classes is None and options.task != "regression" and format != "masks":
         _check_classes(manifest, format)
         manifest = _with_listed_names(inventory, manifest, options)
     account_for_files(inventory, format, options, manifest, allow_rivals=allow_rivals)
     return manifest
+
+
+def _read_one_set(inventory: Inventory, format: str, options: DataOptions) -> Manifest:
+    """Asks which labels are meant if there are several sets, each of which can be read alone."""
+    try:
+        return reader_for(format)(inventory.root, options)
+    except InputError as error:
+        if options.labels or isinstance(error, Question):
+            raise
+        files = [each.file for each in inventory.documents if each.format == format]
+        places = (file.name if format in ("coco", "table") else file.prefix.rstrip("/") or "." for file in files)
+        answers = {place: {"labels": place} for place in dict.fromkeys(map(_for_any_split, places))}
+        if not 1 < len(answers) <= MAX_CHOICES or working(inventory.root, format, options, answers) != answers:
+            raise
+        raise Question(f"{inventory.root} has several sets of labels. Which is meant?", answers) from None
+
+
+def _for_any_split(path: str) -> str:
+    return re.sub(r"(?i)(?<![a-z])(train(ing)?|val(id|idation)?|test(ing)?)(?![a-z])", "{split}", path, count=1)
 
 
 def _class_lists(inventory: Inventory) -> Iterator[tuple[File, list[Entry]]]:
@@ -69,7 +90,7 @@ def _read_masks(inventory: Inventory, options: DataOptions) -> Manifest:
     _check_numbering(lists)
     lists = lists if options.classes is None or isinstance(options.classes, int) else []
     if options.classes is None and not any(len(entries) > 2 for _, entries in lists):
-        check_values(probes, options)
+        check_values(probes, options, os.path.relpath(str(paired.samples[0].mask), inventory.root))
     manifest = reader_for("masks")(inventory.root, options)
     if options.classes is not None and not lists:
         return manifest

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from ..runtime.common.errors import InputError
 from ..runtime.common.files import is_image, scan
+from ..runtime.common.messages import first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers import arrays
 from ..spec.formats import FORMATS
+from .accounting import UnusedFiles
 from .answers import Evident, with_settings
-from .detect import detect_format, require_data, require_task, rivals, task_of_annotations
+from .detect import detect_format, require_data, require_task, task_of_annotations
 from .inventory import Inventory
-from .masks import check_void
+from .mask_values import check_void
 from .reading import read_checked
 from .tables import table_options
 
@@ -31,21 +33,15 @@ def settle(data: Path, format: str | None, task: str | None, options: DataOption
     require_data(data)
     inventory = Inventory(data, options)
     given = [key for each in FORMATS.values() for key in each.keys if getattr(options, key) not in (None, ())]
-    is_chosen = bool(format or task or given)
+    is_chosen = bool(format or task or given or options.labels)
     format = format or next((each.name for each in FORMATS.values() if set(each.keys) & set(given)), None)
     format = format or _format_of_labels(inventory, options, task) or detect_format(inventory, task)
     if task:
         require_task(format, task)
     if idle := [key for key in given if key not in FORMATS[format].keys]:
         raise InputError(f"`{idle[0]}` does nothing with the {format} layout")
-    findings = []
-    if is_chosen and format != "arrays" and not options.labels and (others := rivals(inventory, format)):
-        options = with_settings(options, {"skip": others})
-        inventory = Inventory(data, options)
-        findings.append(f"Passed over, labels of other kinds: {', '.join(others)}")
-
     options, remark = _with_task(inventory, format, options, task)
-    findings += filter(None, [remark])
+    findings = [remark] if remark else []
     while True:
         try:
             manifest = read_checked(inventory, format, options)
@@ -53,12 +49,19 @@ def settle(data: Path, format: str | None, task: str | None, options: DataOption
         except Evident as evident:
             if (answered := with_settings(options, evident.settings)) == options:
                 raise
+            inventory = inventory if answered.skip == options.skip else Inventory(data, answered)
             options = answered
             findings.append(evident.text.removesuffix("."))
+        except UnusedFiles as unused:
+            if not is_chosen or not unused.rivals:
+                raise
+            options = with_settings(options, {"skip": unused.rivals})
+            inventory = Inventory(data, options)
+            findings.append(f"Passed over, labels of other kinds: {first_few(unused.rivals)}")
     findings += manifest.notes
     if format == "masks":
         is_named = not all(name[0] in "#-0123456789" for name in manifest.classes)
-        findings.append(check_void(manifest, is_void_settled, is_named))
+        findings.append(check_void(manifest, options, is_void_settled, is_named))
     return Reading(format, options, manifest, findings)
 
 
@@ -74,7 +77,7 @@ def _format_of_labels(inventory: Inventory, options: DataOptions, task: str | No
 def _with_task(inventory: Inventory, format: str, options: DataOptions, task: str | None) -> tuple[DataOptions, str]:
     """The options with the task, and a remark on its choice."""
     if format == "table":
-        options = table_options(inventory.root, options, task)
+        options = table_options(inventory, options, task)
         return options, f"Images with the same {options.group} stay in one split" if options.group else ""
     if task or len(FORMATS[format].tasks) == 1:
         return replace(options, task=task or FORMATS[format].tasks[0]), ""

@@ -2,20 +2,22 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from ..runtime.common.errors import InputError
 from ..runtime.common.messages import counted, first_few
 from ..runtime.data.manifest import DataOptions
 from ..runtime.data.readers import table
 from ..runtime.data.readers.finding import find_images
+from ..runtime.data.readers.layout import File
 from ..runtime.data.readers.listing import Listing
 from ..runtime.data.readers.names import NameIndex
 from ..runtime.data.readers.questions import Question, Settings
 from ..runtime.data.readers.table_cells import MISSING, flag, is_flag, is_number, labels_in, unpack, whole
 from ..runtime.data.readers.table_labels import has_flags, separator_of
 from ..runtime.data.readers.table_text import Table, read_table
-from .inventory import ends_of
+from .answers import with_settings
+from .inventory import Inventory, ends_of
+from .mask_sets import merged_patterns
 
 CLASS_HEADING = re.compile(r"class|categor|label|type|species|digit", re.IGNORECASE)
 # Things of which a data set has several images, the broadest first. The last three need "id" after them.
@@ -40,11 +42,11 @@ BOOKKEEPING = {"annotation_id", "annotator", "created_at", "id", "lead_time", "u
 MAX_NUMBERED_CLASSES = 20
 
 
-def table_options(root: Path, options: DataOptions, task: str | None) -> DataOptions:
+def table_options(inventory: Inventory, options: DataOptions, task: str | None) -> DataOptions:
     """`options` with a table's path, task, target columns, separator and group."""
-    listing = Listing(root, replace(options, task=task or "multilabel"))
+    listing = Listing(inventory.root, replace(options, task=task or "multilabel"))
     index = NameIndex(image.name for image in find_images(listing))
-    files = table.find_tables(listing, index)
+    files = _find_tables(inventory, listing.options, index)
     if BOX_LIST.search(ends_of(files[0])):
         raise InputError(f"{files[0].path} {NO_BOXES}")
     labels = read_table(files[0].path, index, options.header)
@@ -67,6 +69,26 @@ def table_options(root: Path, options: DataOptions, task: str | None) -> DataOpt
         columns=[labels.headings[column] for column in columns],
         separator=separator_of(listing, labels, columns[0]) if has_lists else options.separator,
     )
+
+
+def _find_tables(inventory: Inventory, options: DataOptions, index: NameIndex) -> list[File]:
+    """A list of numbered classes can pass for a table of numbered images, so it is the last resort."""
+    lists = [each.file.name for each in inventory.documents if each.kind == "class list"]
+    if not options.labels and any(each.format == "table" for each in inventory.documents):
+        options = with_settings(options, {"skip": lists})
+    try:
+        return table.find_tables(Listing(inventory.root, options), index)
+    except Question as question:
+        tables = [each for each in inventory.documents if each.file.name in question.answers]
+        named = [inventory.images_named_in(each) for each in tables]
+        if len(tables) > 1 and len(set().union(*named)) == sum(map(len, named)):  # each has its own images
+            patterns = [pattern for pattern in merged_patterns(question.answers).values() if "*" in pattern]
+            answers: dict[str, Settings] = {"all of them": {"labels": patterns[0]}} if patterns else {}
+            answers |= {
+                name: {"labels": name, "skip": sorted({*question.answers} - {name})} for name in question.answers
+            }
+            raise Question(question.text, answers) from None
+        raise
 
 
 def _group_column(labels: Table, options: DataOptions) -> str | None:

@@ -270,3 +270,30 @@ def test_init_does_not_write_through_a_link():
     class_folders(DATA, a=2, b=2)
     Path("link.toml").symlink_to("elsewhere.toml")
     assert cnngen("init", "data", "-o", "link.toml").exit_code == 2 and not Path("elsewhere.toml").exists()
+
+
+def test_two_sets_of_labels_are_a_question():
+    yolo("1", "2")
+    for stem in "12":
+        write(DATA / f"labels_v2/{stem}.txt", LINE.format(1))
+    assert [outcome.counts for outcome in answered()] == [{"0": 2}, {"1": 2}]
+
+
+def test_a_choice_of_format_does_not_pass_over_a_split_list():
+    class_folders(DATA, a=3, b=3)
+    write(DATA / "train.csv", "image,weight\na/0.png,1.5\na/1.png,2\nb/0.png,3\nb/1.png,4")
+    write(DATA / "test.csv", "image,weight\na/2.png,5\nb/2.png,6")
+    assert [outcome.sizes for outcome in answered()] == [{"train": 4, "test": 2}] * 2
+
+
+def test_a_class_whose_name_holds_a_splits():
+    names = ["beaker", "flask", "test_tube"]
+    images(DATA, *(f"{name}/{time}/{n}.png" for name in names for time in ("day", "night") for n in "12"))
+    assert answered()[0].spec["classes"] == names
+
+
+def test_captions_beside_class_folders_can_be_skipped():
+    for name in ("a/0", "a/1", "b/0", "b/1"):
+        write(images(DATA, f"{name}.png") / f"{name}.txt", "a photo of a thing")
+    (outcome,) = answered()
+    assert "not YOLO" in outcome.output and outcome.counts == {"a": 2, "b": 2}

@@ -248,7 +248,9 @@ def test_yolo_paths_may_lead_up(tmp_path, file, text):
 
 def test_a_yolo_path_that_is_not_found_is_named(tmp_path):
     write(as_yolo(tmp_path, BOXES) / "data.yaml", "train: images\nval: secnod\nnames: [cat, dog]\n")
-    assert read(yolo, tmp_path).notes[-1] == "Passed over, paths in data.yaml that were not found (1): val: secnod"
+    assert read(yolo, tmp_path).notes[-1].endswith("that were not found (1): val: secnod")
+    as_yolo(tmp_path / "second", BOXES)
+    assert "Correct the YAML file's val: secnod" in refusal(read, yolo, tmp_path)
 
 
 def test_a_yolo_box_that_is_given_twice_counts_once(tmp_path):

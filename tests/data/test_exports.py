@@ -164,7 +164,8 @@ def test_labelme_converted_to_voc():
     for stem in STEMS:
         save(DATA / f"SegmentationClass/{stem}.png", paletted(INDICES, COLOURS.tobytes()))
         np.save(DATA / f"SegmentationClassNpy/{stem}.npy", INDICES.astype(np.int32))
-    assert named_blocks(initialised()) == ["fox", "owl"]
+    (outcome,) = answered()
+    assert outcome.spec["data"]["skip"] == ["*.npy"] and named_blocks(outcome) == ["fox", "owl"]
 
 
 def test_labelme_exported_file_by_file():

@@ -240,3 +240,31 @@ def test_a_class_list_that_does_not_fit_stops_init():
     with_masks(INDICES, INDICES)
     write(DATA / "labelmap.txt", "background:0,0,0::\nfox:9,9,9::")
     assert "labelmap.txt looks like a list of classes" in answered()[0].output
+
+
+def test_masks_that_may_be_of_other_images_are_a_question():
+    layout("images/video1_{}.jpg", ["masks/video2_{}.png"])
+    assert "some are missing" in answered()[0].output
+
+
+def test_a_mask_that_fits_no_pattern_stops_init():
+    layout("images/{}_a.jpg", ["manual/{}_m.png"])
+    layout("images/{}_b.jpg", ["manual/{}_n.png"], ids=[77])
+    assert "77_n.png" in refused()
+
+
+def test_masks_of_the_test_images_alone_are_not_trained_on():
+    layout("train/images/{}.jpg", [])
+    layout("test/images/{}.jpg", ["test/masks/{}.png"], ids=[1, 2])
+    assert "no training image" in refused()
+
+
+def test_a_few_smoothed_masks_among_sharp_ones():
+    soft = Image.fromarray(disc(1, 3) * np.uint8(255)).resize(SIZE[::-1], Image.Resampling.BILINEAR)
+    with_masks(*[disc(1) * np.uint8(255)] * 21, soft)
+    assert initialised().spec["data"]["threshold"] == 128
+
+
+def test_a_class_that_only_some_masks_have_is_not_an_instance():
+    with_masks(block(0, 1), INDICES, block(0, 1), INDICES)
+    assert len(initialised().spec["classes"]) == 3

@@ -112,3 +112,21 @@ def test_a_run_inside_the_data_folder_is_not_labels(run, run_folder):
     for name, content in (written | {"summary.json": "{}", "last.pt": ""}).items():
         write(DATA / run_folder / name, content)
     assert read_as(text).counts == initialised().counts == {"a": 3, "b": 3}
+
+
+def test_tables_of_different_images_may_be_read_together():
+    images(DATA, *(f"n{n}.png" for n in range(6)))
+    for batch in (0, 1):
+        write(DATA / f"batch{batch}.csv", "id,label\n" + "\n".join(f"n{3 * batch + n},{'ab'[n % 2]}" for n in range(3)))
+    assert [outcome.sizes["train"] for outcome in answered()] == [6, 3, 3]
+
+
+def test_a_column_of_flags_may_give_the_split():
+    table(["label", "is_valid"], *((f"n{n}", "ab"[n % 2], n < 2) for n in range(6)))
+    assert initialised().sizes == {"train": 4, "val": 2}
+
+
+def test_numbered_labels_take_their_names_from_a_list():
+    table(["label"], *((n, n % 2) for n in range(6)))
+    write(DATA / "classes.csv", "id,name\n0,cat\n1,dog")
+    assert initialised().counts == {"cat": 3, "dog": 3}

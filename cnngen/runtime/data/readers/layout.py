@@ -76,6 +76,10 @@ def locate(root: Path, pattern: str, options: DataOptions) -> dict[Path, str | N
                 found[root / name] = split
     elif (root / pattern).exists():
         found[root / pattern] = None
+    else:
+        found = {
+            root / name: None for name in sorted(glob.glob(glob.escape(pattern).replace("[*]", "*"), root_dir=root))
+        }
     if not found:
         raise InputError(f'nothing matches "{pattern}" in {root}. Correct `images` or `labels` under [data]')
     return found

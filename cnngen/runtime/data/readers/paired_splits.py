@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from ...common.errors import InputError
 from ...common.messages import counted
 from .finding import find_files
 from .layout import SPLIT_WORD, File, chosen_splits, prefix_of, split_of
@@ -31,6 +32,8 @@ def choose_images(
             splits[image] = image.split or (pairs[image].split if image in pairs else None)
         else:
             unlabelled[os.path.dirname(image.path)].append(image)
+    if "train" not in splits.values() and all(splits.values()) and any(image.split == "train" for image in images):
+        raise InputError(f"no training image in {listing.root} has labels. Check `labels`")
     for folder, members in unlabelled.items():
         listing.repairs["Left out, folders without labels"].append(f"{counted(len(members), 'image')} in {folder}")
     if not lists or (all(splits.values()) and len(set(splits.values())) > 1):  # the folders' names say it all

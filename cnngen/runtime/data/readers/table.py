@@ -14,12 +14,13 @@ from .layout import SPLIT_WORD, File, chosen_splits, split_of
 from .listing import Listing
 from .names import NameIndex
 from .questions import Question
-from .table_cells import whole
+from .table_cells import flag, is_flag, whole
 from .table_labels import has_flags, labeller
 from .table_text import PROBED_LINES, Table, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")  # the last three only to say that they are not read
 SPLIT_HEADINGS = ("split", "set", "subset", "partition", "usage")
+SPLIT_FLAG = re.compile(r"is_(train(ing)?|val(id|idation)?|test)", re.IGNORECASE)
 NOT_LABELS = re.compile(r"readme|licen[cs]e|submission|^~\$", re.IGNORECASE)
 
 
@@ -46,11 +47,15 @@ def read(root: Path, options: DataOptions) -> Manifest:
         listing.notes.append(f"Found {first_few(own)} in {file.path}")
         listing.faults += table.faults
         label = labeller(listing, table, columns, own, declared)
-        split_column, group_column = _split_column(table), table.column(options.group) if options.group else None
+        split_column, group_column = _split_column(table, options), (
+            table.column(options.group) if options.group else None
+        )
         for line, cells in table.rows:
             place = f"{file.path}:{line}"
             with listing.at(place):
-                own_split = split if split_column is None else _split_named(cells[split_column])
+                own_split = (
+                    split if split_column is None else _split_named(cells[split_column], table.headings[split_column])
+                )
                 image = images[index.find(cells[table.image_column], file.prefix, own_split)]
                 group = None if group_column is None else whole(cells[group_column]).casefold()
                 sample = label(Sample(image.path, image.name, group=group), cells, place)
@@ -76,10 +81,11 @@ def find_tables(listing: Listing, index: NameIndex) -> list[File]:
     if not tables:
         fix = f"Save {files[0].name} as CSV" if files else "Set `labels` to its path"
         raise InputError(f"found no .csv, .tsv or .txt table in {listing.root}. {fix}")
+    takes_all = "*" in (listing.options.labels or "")
     splits = {file: file.split or split_of(file.stem) for file in tables}
-    if "train" in splits.values():
+    if "train" in splits.values() and not takes_all:
         tables = [file for file in tables if splits[file]]
-    if len({splits[file] or "train" for file in tables}) < len(tables):
+    if len({splits[file] or "train" for file in tables}) < len(tables) and not takes_all:
         answers = {file.name: {"labels": file.name} for file in tables}
         raise Question(f"which table in {listing.root} has the labels?", answers)
     return sorted(tables, key=lambda file: splits[file] not in ("train", None))
@@ -97,7 +103,7 @@ def _may_hold_labels(path: str, index: NameIndex) -> bool:
 
 def label_columns(table: Table, options: DataOptions) -> list[int]:
     """The columns that could hold labels."""
-    others = {table.image_column, _split_column(table), table.column(options.group) if options.group else None}
+    others = {table.image_column, _split_column(table, options), table.column(options.group) if options.group else None}
     named = [index for index, heading in enumerate(table.headings) if heading and not heading.startswith("Unnamed:")]
     return [index for index in named if index not in others]
 
@@ -129,12 +135,20 @@ def _columns(table: Table, headings: Sequence[str]) -> list[int]:
     return [column for column in columns.values() if column is not None]
 
 
-def _split_column(table: Table) -> int | None:
+def _split_column(table: Table, options: DataOptions) -> int | None:
+    """One of names such as "val", or one of 0 and 1 with a heading such as fastai's is_valid."""
     columns = [column for heading in SPLIT_HEADINGS if (column := table.column(heading)) is not None]
-    return next((column for column in columns if any(map(split_of, set(table.cells(column))))), None)
+    named = [column for column in columns if any(map(split_of, set(table.cells(column))))]
+    flagged = [column for column, heading in enumerate(table.headings) if SPLIT_FLAG.fullmatch(heading)]
+    if len(table.headings) < 3 or set(flagged) & set(map(table.column, options.columns or ())):  # it is the label
+        flagged = []
+    return next(iter(named or [column for column in flagged if all(map(is_flag, table.cells(column)))]), None)
 
 
-def _split_named(cell: str) -> str:
+def _split_named(cell: str, heading: str) -> str:
+    if SPLIT_FLAG.fullmatch(heading):
+        marked = str(split_of(heading))
+        return marked if flag(cell) else "test" if marked == "train" else "train"
     if not (split := split_of(cell)):
         raise InputError(f'the split is "{cell}". Write train, val or test')
     return split

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...common.errors import InputError
 from ...common.files import read_text
+from ...common.messages import first_few
 from ..manifest import Box, DataOptions, Frame, Manifest, Region
 from .boxes import annotated, frame_of, make_box, number
 from .finding import find_files, find_images, find_labels
@@ -14,7 +15,15 @@ from .listing import Listing
 from .paired_splits import Lists, choose_images, find_lists
 from .pairs import loose_stem, pair, role_of, with_image_stems
 from .regions import add_background, make_region, with_painter
-from .yolo_config import NAMES_FILE, Names, config_splits, names_by_folder, read_configs, read_name_lists
+from .yolo_config import (
+    NAMES_FILE,
+    PATHS_NOT_FOUND,
+    Names,
+    config_splits,
+    names_by_folder,
+    read_configs,
+    read_name_lists,
+)
 
 YOLO_LINE = re.compile(rb"^\W*\d+(\.0*)?([ \t]+[-+]?\d*\.?\d+([eE][-+]?\d+)?){4}", re.MULTILINE)
 BACKGROUND_FOLDER = re.compile(r"background|negative|empty", re.IGNORECASE)
@@ -37,6 +46,8 @@ def read(root: Path, options: DataOptions) -> Manifest:
     has_keypoints = any("kpt_shape" in config for config in configs.values())
 
     chosen = choose_images(listing, images, pairs, lists, _background(root, images, pairs, lists))
+    if (lost := listing.repairs.get(PATHS_NOT_FOUND)) and (unlisted := pairs.keys() - {image for image, _ in chosen}):
+        raise InputError(f"{min(unlisted).path} is in no split. Correct the YAML file's {first_few(lost)}")
     mark_count = 0
     for image, split in chosen:
         label, frame, marks = pairs.get(image), frame_of(image.path), []

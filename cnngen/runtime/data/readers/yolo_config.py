@@ -19,6 +19,7 @@ from .questions import Question
 
 NAMES_FILE = re.compile(r"(classes|labels|names)\.txt|.*\.(names|labels)", re.IGNORECASE)
 SPLIT_KEYS = {"train": ["train"], "val": ["val", "valid", "validation"], "test": ["test"]}
+PATHS_NOT_FOUND = "Passed over, paths in the YAML file that were not found"
 Config = dict[str, Any]
 Names = dict[str, str]  # each class's name, by its index as text
 
@@ -101,7 +102,7 @@ def config_splits(listing: Listing, file: File, config: Config) -> dict[str, lis
             if not isinstance(entry, str):
                 raise InputError(f"{source}: `{split}` must be a path or a list of paths")
             if not (path := _find_path(f"{base}/{entry}", source, listing.root)):
-                listing.repairs[f"Passed over, paths in {source.name} that were not found"].append(f"{split}: {entry}")
+                listing.repairs[PATHS_NOT_FOUND].append(f"{split}: {entry}")
             # People with no validation images name the training ones again.
             elif not any(other.is_relative_to(path) for others in splits.values() for other in others):
                 splits.setdefault(split, []).append(path)
