@@ -11,7 +11,7 @@ from .classes import plain_name
 from .layout import SPLIT_WORD, chosen_splits, prefix_of, split_of
 from .names import NameIndex
 
-HEADING = re.compile(r"(image|img|file)?_?(s|id|name|path)?|label|class|split|(sub)?set|partition|usage", re.IGNORECASE)
+HEADING = re.compile(r"(image|img|file|photo)_?(s|id|name|path)?|id|name|path", re.IGNORECASE)
 
 
 def choose_splits(
@@ -42,8 +42,10 @@ def listed_entries(text: str) -> list[tuple[int, str, str | None]]:
     """A list's lines with their numbers. If every line has a cell such as "val", each comes with that split."""
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
     rows = [(n, line, re.findall(r'[^\s,;"]+', line)) for n, line in lines if line.strip(",;") and line[0] != "#"]
-    if rows and all(map(HEADING.fullmatch, rows[0][2])):
-        rows = rows[1:]
+    # The row of headings, with any title above it.
+    headings = [i for i, (_, _, cells) in enumerate(rows[:5]) if any(map(HEADING.fullmatch, cells))]
+    if headings and not any(is_image(cell) for _, _, cells in rows[: headings[-1] + 1] for cell in cells):
+        rows = rows[headings[-1] + 1 :]
     splits = [next((split_of(c) for c in cells[::-1] if SPLIT_WORD.fullmatch(c.lower())), None) for _, _, cells in rows]
     has_splits = all(splits)
     return [(n, line, split if has_splits else None) for (n, line, _), split in zip(rows, splits, strict=True)]
