@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..runtime.common.errors import InputError
-from ..runtime.common.messages import counted, itemised
+from ..runtime.common.messages import counted, first_few, itemised
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.classes import named_classes
-from ..runtime.data.readers.layout import File, chosen_splits, locate, split_of
+from ..runtime.data.readers.layout import File, chosen_splits, locate
 from ..runtime.data.readers.questions import Question, Settings
 from ..spec.formats import FORMATS
 from .answers import Evident, try_reading, with_settings, working
@@ -64,11 +64,9 @@ def account_for_files(
         named = inventory.images_named_in(document)
         if format == "folders" and named and not options.labels and not named & labelled:
             _try_as_labels(inventory.root, options, document)
-        # Beside labels in another format, a file such as test.csv says which images are in its split.
-        is_named_so = (
-            not document.images and split_of(document.file.stem) and document.format in {None, "table"} - {format}
-        )
-        if document.kind == "split list" or (is_named_so and named & labelled):
+        # Beside labels in another format, test.csv or a column of splits still says which images are in which.
+        is_other = not document.images and document.format in {None, "table"} - {format}
+        if document.kind == "split list" or (is_other and named & labelled and split_of_list(document)):
             if not split_list_agrees(document, named, splits, options, used):
                 lists.append(document)
                 unused[document.file] = describe(replace(document, kind="split list"))
@@ -103,7 +101,11 @@ def _is_rival(document: Document, named: set[str], labelled: set[str]) -> bool:
 def describe(document: Document, has_images: bool = True) -> str:
     """Why a document is of no use as it is."""
     if document.kind == "class list":
-        return "looks like a list of classes, but does not fit those in the labels"
+        try:
+            entries = [f"{each.name} = {each.colour or each.number}" for each in read_class_list(document.file)]
+        except InputError as error:
+            return f"looks like a list of classes, but cannot be read: {error}"
+        return f"looks like a list of classes, but does not fit those in the labels. It gives {first_few(entries, 6)}"
     if document.kind == "split list":
         return "looks like a split list, but the splits do not follow it"
     if document.format and not has_images:

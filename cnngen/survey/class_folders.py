@@ -32,6 +32,11 @@ def read_class_folders(inventory: Inventory, options: DataOptions) -> Manifest:
 def _table_for_loose_images(inventory: Inventory, options: DataOptions) -> Question | None:
     names = [each.file.name for each in inventory.documents if each.format == "table" and not options.labels]
     answers = working(inventory.root, "folders", options, {name: {"labels": name} for name in names})
+    held_out = {image.name for image in inventory.images if image.split in ("val", "test")} if names else set()
+    if not answers:  # so that the table's own faults are shown
+        tables = [each for each in inventory.documents if each.file.name in names and each.kind == "labels"]
+        near = [each.file.name for each in tables if (named := inventory.images_named_in(each)) and named <= held_out]
+        answers = {name: {"labels": name} for name in near}
     if len(answers) > 1:
         return Question("Which table gives the classes of the images outside class folders?", answers)
     for name, settings in answers.items():

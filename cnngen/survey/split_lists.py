@@ -20,7 +20,9 @@ TABLES = (*FORMATS["table"].suffixes, ".lst", ".list")
 def split_of_list(document: Document) -> str | None:
     """The split that a list's name gives, or "any" if its lines each give their own."""
     with suppress(InputError):
-        if any(split for _, _, split in listed_entries(read_text(document.file.path))):
+        if document.file.name.lower().endswith(TABLES) and any(
+            split for _, _, split in listed_entries(read_text(document.file.path))
+        ):
             return "any"
     return split_of(document.file.stem)
 

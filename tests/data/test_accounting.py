@@ -174,6 +174,7 @@ def test_a_root_category_is_not_a_class():
         {"meta/train.txt": "a/0\na/1\nb/0\nb/1", "meta/test.txt": "a/2\nb/2", "meta/test.json": '{"a": ["a/2"]}'},
         {"train.txt": "a/0.png 0\na/1.png 0\nb/0.png 1\nb/1.png 1", "test.txt": "a/2.png 0\nb/2.png 1"},
         {"splits.csv": "image,split\na/0.png,train\na/2.png,test\nb/2.png,Test"},
+        {"splits.csv": "My splits\n\nsplit;file\ntrain;a/0.png\ntest;a/2.png\ntest;b/2.png"},
         {"test.csv": "filename\r\na\\2.png\r\nb\\2.png\r\n"},
     ],
 )
@@ -228,7 +229,7 @@ def test_a_folder_of_unsorted_images_is_not_taken_for_a_class(name):
     [
         ("val/images", "val/val_annotations.txt", "v0.png\tb\t0\t0\t20\t20\nv1.png\ta\t0\t0\t20\t20\n"),
         ("val", "val_labels.csv", "image,label\nv0.png,b\nv1.png,a\n"),
-        ("test", "test.csv", "id;label\nv0;b\nv1;a\n"),
+        ("test", "test.csv", "id;label\nv0;B\nv1;a\n"),
     ],
 )
 def test_a_flat_split_is_labelled_from_its_table(folder, name, text):
@@ -297,3 +298,9 @@ def test_captions_beside_class_folders_can_be_skipped():
         write(images(DATA, f"{name}.png") / f"{name}.txt", "a photo of a thing")
     (outcome,) = answered()
     assert "not YOLO" in outcome.output and outcome.counts == {"a": 2, "b": 2}
+
+
+def test_a_fault_in_the_table_of_a_flat_split_names_its_line():
+    images(class_folders(DATA / "train", a=2, b=2).parent, "val/v0.png", "val/v1.png")
+    write(DATA / "val.csv", "image,label\nv0.png,a\nv1.png,typo\n")
+    assert "val.csv:3" in refused()

@@ -218,6 +218,8 @@ INDICES = block(0, 1) + block(8, 2)
             "background:0,0,0::\nowl:0,128,0::\nred fox:250,50,83::",
         ),
         (COLOURS[INDICES], "class_dict.csv", "name;r;g;b\nbackground;0;0;0\nowl;0;128;0\nred fox;250;50;83"),
+        (COLOURS[INDICES], "colors.csv", "b,g,r,class\n0,0,0,background\n0,128,0,owl\n83,50,250,red fox"),
+        (INDICES, "classes.csv", 'name,id\n"sky, or wall",0\n"red fox",1\nowl,2'),
         (COLOURS[INDICES], "label_colors.txt", "0 0 0 background\n0 128 0\towl\n250 50 83 red fox"),
     ],
 )

@@ -55,8 +55,8 @@ def image_in(line: str, index: NameIndex) -> str:
     """The part of a line that names its image. The rest, such as a mask or a label, is passed over."""
     cells = [cell.strip(' "') for cell in re.split(r"[\t,;]", line)]
     first = re.split(r"[\s,;]", line.strip('"'))[0]
-    parts = [first] if is_image(first) and index.matches(first) else [line.strip('"'), *filter(is_image, cells)]
-    return next(filter(index.matches, [*parts, line.rpartition(" ")[0], cells[0], first]), first)
+    parts = [first] if is_image(first) and index.matches(first) else [*filter(is_image, cells), line.strip('"')]
+    return next(filter(index.matches, [*parts, line.rpartition(" ")[0], *cells, first]), first)
 
 
 def names_in(path: Path, index: NameIndex, split: str) -> set[str]:
@@ -76,7 +76,7 @@ def names_in(path: Path, index: NameIndex, split: str) -> set[str]:
 def classes_from_rows(paths: list[Path], index: NameIndex, classes: set[str]) -> dict[str, str]:
     """The class of each image that a row names: the row's first cell that is one of `classes`."""
     labels: dict[str, str] = {}
-    faults = []
+    known, faults = {spell(name): name for spell in (str.casefold, str) for name in classes}, []
     for path in paths:
         for position, (number, line, _) in enumerate(listed_entries(read_text(path))):
             cells = [
@@ -84,7 +84,9 @@ def classes_from_rows(paths: list[Path], index: NameIndex, classes: set[str]) ->
                 for cell in re.split(r"[\t,;]" if re.search(r"[\t,;]", line) else " ", line)
             ]
             image = image_in(line, index)
-            label = next((cell for cell in cells if cell in classes and cell != image), None)
+            label = next(
+                filter(None, (known.get(cell, known.get(cell.casefold())) for cell in cells if cell != image)), None
+            )
             if label and len(index.matches(image)) == 1:
                 if labels.setdefault(index.find(image), label) != label:
                     faults.append(f"{path}:{number}: an earlier row gives {image} another class")
