@@ -91,15 +91,15 @@ class Project:
     def interrupted_after(self, epochs):
         """Stops a run as Ctrl-C would, once that many epochs are saved."""
         run_class = self.module("runtime.training.run").Run
-        record = run_class.record
+        end_epoch = run_class.end_epoch
 
-        def record_then_stop(run, *arguments):
-            record(run, *arguments)
-            if len(run.history.rows) == epochs:
-                run.writer.wait()
+        def end_then_stop(run, *arguments):
+            row = end_epoch(run, *arguments)
+            if row["epoch"] == epochs:
                 raise KeyboardInterrupt
+            return row
 
-        with mock.patch.object(run_class, "record", record_then_stop), pytest.raises(KeyboardInterrupt):
+        with mock.patch.object(run_class, "end_epoch", end_then_stop), pytest.raises(KeyboardInterrupt):
             yield
 
     def refusal(self, out, *flags):

@@ -1,45 +1,26 @@
 """What predict.py, evaluate.py and export.py need to know about a task and its network."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..network.network import Network
 from ..plan import Plan
 
-
-class Exported(NamedTuple):
-    """The output of the ONNX file."""
-
-    name: str
-    meaning: str
-
-
-BEST = "(default: the one with the best validation F1)"
-CUTOFFS = {  # with their help
-    "classification": {"threshold": f"the second class's cut-off {BEST}"},
-    "multilabel": {"threshold": f"a label's least probability {BEST}"},
-    "detection": {
-        "threshold": f"a box's least score {BEST}",
-        "iou": "a box that overlaps a better one of its class by more is dropped",
-    },
-}
-PICTURE_FLAGS = {"segmentation": "--out masks --pictures", "detection": "--out pictures"}
 PILLOW_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 POOLS = ("max_pool", "avg_pool", "adaptive_avg_pool")
 
 
 def deployment_values(plan: Plan) -> dict[str, Any]:
-    task = plan.spec.task
-    dense = plan.task.dense  # a mask or a box already shows where the evidence is
-    reader = last_map_reader(plan.network) if "heatmap" in plan.spec.output.extras and not dense else None
+    task = plan.task
+    has_heatmaps = "heatmap" in plan.spec.output.extras and not task.dense  # a mask or a box shows the place already
+    has_choice = task.name != "classification" or plan.architecture.labels == 2
     return {
-        "dense": dense,
-        "answer": plan.task.prediction_key,
-        "cutoffs": CUTOFFS.get(task, {}) if task != "classification" or plan.architecture.labels == 2 else {},
-        "heatmap_reader": reader,
-        "picture_flag": "--heatmap" if reader else PICTURE_FLAGS.get(task),
-        "writes_by_default": bool(reader) or task == "segmentation",
-        "exported": Exported(plan.task.onnx_output, plan.task.onnx_meaning),
+        "dense": task.dense,
+        "answer": task.prediction_key,
+        "cutoffs": dict(task.cutoffs) if has_choice else {},
+        "heatmap_layer": (last_map_reader(plan.network) or "") if has_heatmaps else "",
+        "onnx_output": task.onnx_output,
+        "onnx_meaning": task.onnx_meaning,
         "mode": PILLOW_MODES.get(plan.network.input[0]),
     }
 

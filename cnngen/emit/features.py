@@ -1,8 +1,34 @@
-"""The features of a spec, which decide what its project gets of the runtime. pruning.py says how."""
+"""The features of a spec, which decide what its project gets of the templates and the runtime. pruning.py says how."""
+
+import re
+from itertools import pairwise
 
 from ..pinning import data_options
 from ..plan import Plan
+from .config import augment_keys
 
 
 def features_of(plan: Plan) -> set[str]:
-    return {plan.spec.task, plan.data.format.value, *data_options(plan.spec), *plan.spec.output.extras}
+    """Its task, its format, its extras, the [data] and [augment] keys that are in use, and those named here."""
+    channels = plan.network.input[0]
+    derived = {
+        "two_classes": plan.spec.task == "classification" and plan.architecture.labels == 2,
+        "single_score": plan.architecture.single_score,
+        "grey": channels == 1,
+        "alpha_band": channels in (2, 4),
+        "high_depth": bool(plan.spec.data.high_depth) or channels != 3 or plan.data.format.value == "arrays",
+        "augment": bool(augment_keys(plan)),
+        "accumulate": plan.train.accumulate.value > 1,
+        "clip": bool(plan.train.clip.value),
+        "class_weights": bool(plan.train.class_weights.value),
+        "reordering": has_relu_before_pool(plan),
+    }
+    named = {plan.spec.task, plan.data.format.value, *plan.spec.output.extras, *data_options(plan.spec)}
+    return {*named, *augment_keys(plan), *(name for name, is_on in derived.items() if is_on)}
+
+
+def has_relu_before_pool(plan: Plan) -> bool:
+    """In a `features` that runs whole; a decoder's skips read between the two."""
+    network = plan.network
+    kinds = [op.kind for op in network.ops if re.fullmatch(r"features\.\d+", network.paths[op.id])]
+    return not plan.task.dense and ("relu", "max_pool") in pairwise(kinds)

@@ -1,6 +1,5 @@
 """Fills templates and formats Python."""
 
-import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ import jinja2
 from .text import LINE_LENGTH, quoted
 
 PACKAGE = Path(__file__).parent.parent
-RUNTIME_IMPORTS = re.compile(r"(?:^from \.?runtime\..*\n)+", re.MULTILINE)
 
 
 @cache
@@ -32,11 +30,7 @@ def environment() -> jinja2.Environment:
 def fill(name: str, /, **values: Any) -> str:
     """The text of the generated file `name`."""
     text = environment().get_template(f"{name}.jinja").render(values)
-    return formatted(RUNTIME_IMPORTS.sub(sorted_lines, text)) if name.endswith(".py") else text
-
-
-def sorted_lines(match: re.Match[str]) -> str:
-    return "".join(sorted(match[0].splitlines(keepends=True)))
+    return formatted(text) if name.endswith(".py") else text
 
 
 def formatted(source: str, line_length: int = LINE_LENGTH) -> str:

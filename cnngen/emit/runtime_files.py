@@ -77,6 +77,16 @@ def runtime_files(scripts: Iterable[str], features: Collection[str]) -> tuple[di
     return files, sorted(REQUIREMENTS.get(name, name) for name in libraries)
 
 
+def without_unused_names(script: str) -> str:
+    """The script without the imports and constants that its functions, classes and statements do not use."""
+    module = Module(script, ())
+    for node in module.tree.body:
+        if not isinstance(node, (*IMPORTS, ast.Assign)):
+            module.used.update(names_bound(node))
+            list(module.follow(node))
+    return with_names(script, module.tree, module.used)
+
+
 def files_along(dotted: Dotted) -> Iterator[tuple[str, Dotted]]:
     """The runtime's files that importing a name runs, each with the rest of the name."""
     for length in range(1, len(dotted) + 1):

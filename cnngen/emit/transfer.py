@@ -5,7 +5,7 @@ from pathlib import Path
 from ..plan import Plan
 from .key_map import key_map_lines
 from .paths import path_source
-from .text import commented, indented
+from .text import indented
 
 
 def weights_location(plan: Plan, out: Path) -> str:
@@ -27,14 +27,3 @@ def transfer_constant(plan: Plan) -> list[str]:
         function = ["def torchvision_keys() -> dict[str, str]:", *indented([docstring, *statements, "return key_map"])]
         arguments.append("key_map=torchvision_keys()")
     return [*function, f"TRANSFER = Transfer({', '.join(arguments)})"]
-
-
-def transfer_lines(plan: Plan, out: Path) -> list[str]:
-    if plan.transfer is None:
-        return []
-    origin = "ImageNet weights, from Hugging Face" if plan.transfer.repository else None
-    return [
-        *commented(f"WEIGHTS = {weights_location(plan, out)}", origin),
-        *commented(f"FREEZE = {plan.model.freeze.value!r}", plan.model.freeze.reason),
-        *transfer_constant(plan),
-    ]

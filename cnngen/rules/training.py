@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
-from ..runtime.training.schedule import DEFAULT_EPOCHS, SHORT_RUN, step_size_for
+from ..runtime.training.schedule import SHORT_RUN, default_step_size
 from ..spec.problems import Problem, shown, suggest
 from ..spec.schema import Spec
 from ..spec.tasks import TASKS
 from .decisions import Decider, Decision, Rule
 
+DEFAULT_EPOCHS = 100
 ADAM_FROM = 10_000  # training images
 BATCH_SIZES = ((1_000, 16), (10_000, 32), (100_000, 64))  # under this many images, this batch
 MAX_BATCH = 128
@@ -93,7 +94,7 @@ def decide_schedule(train: Decider) -> None:
     schedule = train.decide("schedule", "step", "the rate drops in steps")
     if schedule == "step":
         short = f"below {SHORT_RUN} epochs the rate drops once, after 80% of the run"
-        train.decide("step_size", step_size_for(epochs), short if epochs < SHORT_RUN else "30% of the run")
+        train.decide("step_size", default_step_size(epochs), short if epochs < SHORT_RUN else "30% of the run")
         train.decide("gamma", 0.1, "each drop divides the rate by 10")
         train.decide("patience", 10, "epochs without a better score, counted from the rate's first drop")
     else:

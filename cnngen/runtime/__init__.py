@@ -1,1 +1,1 @@
-"""Data, augmentation, metrics and checkpoints for the scripts beside this folder."""
+"""What the scripts beside this folder are built from."""

@@ -1,6 +1,6 @@
 """A spec's top-level keys, and those of [train], [augment] and [output]."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
@@ -25,6 +25,7 @@ from .fields import (
 from .model_table import Block, Model
 from .tasks import TASKS, TaskName
 
+Extra = Literal["report", "find_lr", "heatmap", "export", "tests", "cache", "torchrun"]
 Loss = Literal["cross_entropy", "bce", "mse", "l1", "huber", "dice", "cross_entropy+dice", "multitask"]
 
 
@@ -77,8 +78,8 @@ class Output(Table):
 
     line_length: Annotated[int, Field(ge=60, le=320)] = key("The longest line of generated Python.", 120)
     header: Text | None = key("A licence notice for the top of every generated Python file.")
-    extras: list[Annotated[Literal["report", "find_lr", "heatmap", "export"], AnyCase]] = key(
-        "The optional parts of a project; [] leaves them all out.", ["report", "find_lr", "heatmap", "export"]
+    extras: list[Annotated[Extra, AnyCase]] = key(
+        "The optional parts of a project; [] leaves them all out.", list(get_args(Extra))
     )
     own: Annotated[list[PathText], OneOrMany] = key(
         'Files that you have taken over, such as ["train.py"]: written if missing, else left alone.', []

@@ -1,9 +1,10 @@
-"""What the generator knows about each task. How a task trains and scores is in runtime/tasks/."""
+"""What the generator knows about each task. How a task trains and scores is in runtime/."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 TaskName = Literal["classification", "multilabel", "regression", "segmentation", "detection"]
+BEST_F1 = "(default: the one with the best validation F1)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,7 @@ class Task:
     onnx_output: str  # its name in an exported file
     onnx_meaning: str
     prediction_key: str  # the main key of a prediction
+    cutoffs: tuple[tuple[str, str], ...] = ()  # the flags that turn scores into answers, with their help
 
     @property
     def has_classes(self) -> bool:
@@ -53,6 +55,7 @@ TASKS: dict[str, Task] = {
             onnx_output="probabilities",
             onnx_meaning="(N, classes) probabilities",
             prediction_key="label",
+            cutoffs=(("threshold", "the probability from which the second class is chosen (default: the run's)"),),
         ),
         Task(
             name="multilabel",
@@ -66,6 +69,7 @@ TASKS: dict[str, Task] = {
             onnx_output="probabilities",
             onnx_meaning="(N, labels) probabilities",
             prediction_key="labels",
+            cutoffs=(("threshold", f"a label's minimum probability {BEST_F1}"),),
         ),
         Task(
             name="regression",
@@ -114,6 +118,10 @@ TASKS: dict[str, Task] = {
             onnx_output="points",
             onnx_meaning="(N, points, 4 + classes): corners, then probabilities",
             prediction_key="boxes",
+            cutoffs=(
+                ("threshold", f"a box's minimum score {BEST_F1}"),
+                ("iou", "NMS drops a box that overlaps a better one of its class by more"),
+            ),
         ),
     )
 }

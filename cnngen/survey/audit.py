@@ -87,7 +87,7 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -
 def _decode(manifest: Manifest, shape: Shape) -> tuple[list[Seen], list[str]]:
     seen, unreadable = [], []
     members = [(split, sample) for split, samples in manifest.splits.items() for sample in samples]
-    for (split, sample), decoded in zip(members, decode_all(manifest, shape, "stretch"), strict=True):
+    for (split, sample), decoded in zip(members, decode_all(manifest, manifest.samples, shape, "stretch"), strict=True):
         if isinstance(decoded, str):
             unreadable.append(decoded)
             continue

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from cnngen.runtime.data.manifest import DataOptions
-from cnngen.runtime.data.prepare import prepare
 from cnngen.runtime.data.readers import arrays
 from tests.data.helpers import noise, refusal
+from tests.data.preparing import prepare
 
 PIXELS = noise("arrays", 6, 8, 10, 3)
 LABELS = np.array([2, 0, 1, 1, 0, 2])

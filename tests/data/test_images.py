@@ -1,17 +1,18 @@
 import struct
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from cnngen.runtime.common.files import image_files
 from cnngen.runtime.data.manifest import IGNORED
-from cnngen.runtime.images import high_depth
+from cnngen.runtime.images import geometry
 from cnngen.runtime.images.decoding import decode, fit_mask, fit_pixels, load, read_fitted
 from cnngen.runtime.images.geometry import placement
+from cnngen.runtime.inference.stream import image_files
 from tests.data.helpers import exif, images, noise, refusal, save, write
 
 ORANGE = (250, 120, 10)
@@ -125,10 +126,10 @@ def test_other_unreadable_files(tmp_path, monkeypatch):
     assert "empty" in refusal(load, write(tmp_path / "a.png", ""), 3)
     assert "not an image" in refusal(load, write(tmp_path / "a.png", "<html>"), 3)
     assert "No such file" in refusal(load, tmp_path / "b.png", 3)
-    monkeypatch.setattr(high_depth, "MAX_PIXELS", 50)
+    monkeypatch.setattr(geometry, "MAX_PIXELS", 50)
     assert "8x12 is over the limit of 50 pixels" in refusal(load, images(tmp_path, "c.png") / "c.png", 3)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 30)
-    assert "over the limit of 50 pixels" in refusal(load, tmp_path / "c.png", 3)
+    assert "exceeds limit" in refusal(load, tmp_path / "c.png", 3)
 
 
 def test_a_camera_tag_of_the_wrong_type_does_not_keep_a_photo_from_turning(tmp_path):
@@ -158,7 +159,7 @@ def test_the_resize_rule_is_three_lines_of_pillow(tmp_path, fit, size):
     place = placement(size, (24, 32), fit)
     canvas = Image.new("RGB", (32, 24))
     canvas.paste(Image.open(path).resize((place.width, place.height), Image.BILINEAR), (place.left, place.top))
-    pixels, original = read_fitted(path, (3, 24, 32), fit)
+    pixels, original, _ = read_fitted(path, (3, 24, 32), fit)
     np.testing.assert_array_equal(pixels, np.asarray(canvas))
     assert original == size
 
@@ -167,7 +168,7 @@ def test_the_resize_rule_is_three_lines_of_pillow(tmp_path, fit, size):
 def test_image_mask_and_box_land_together(tmp_path, fit):
     mask = np.zeros((40, 80), np.uint8)
     mask[8:24, 32:48] = 1
-    pixels, _ = read_fitted(save(tmp_path / "a.png", mask * 255), (1, 20, 20), fit)
+    pixels, _, _ = read_fitted(save(tmp_path / "a.png", mask * 255), (1, 20, 20), fit)
     fitted = fit_mask(mask, (20, 20), fit)
     rows, columns = np.nonzero(fitted == 1)
     box = placement((40, 80), (20, 20), fit).to_input(np.array([32, 8, 48, 24]))
@@ -179,8 +180,13 @@ def test_image_mask_and_box_land_together(tmp_path, fit):
 def test_image_files(tmp_path):
     images(tmp_path, "b/2.png", "b/c/1.jpg", "b/.hidden.png", "a.png")
     found = image_files([tmp_path / "b", tmp_path / "a.png", tmp_path / "missing.png"])
-    assert [path.relative_to(tmp_path).as_posix() for path in found] == ["b/2.png", "b/c/1.jpg", "a.png", "missing.png"]
-    assert "holds no images" in refusal(image_files, [write(tmp_path / "empty/notes.txt", "").parent])
+    assert [Path(path).relative_to(tmp_path).as_posix() for path in found] == [
+        "b/2.png",
+        "b/c/1.jpg",
+        "a.png",
+        "missing.png",
+    ]
+    assert "holds no images" in refusal(list, image_files([write(tmp_path / "empty/notes.txt", "").parent]))
 
 
 def test_a_missing_codec_names_its_library(tmp_path, monkeypatch):
@@ -204,8 +210,8 @@ def test_a_missing_codec_names_its_library(tmp_path, monkeypatch):
 def test_a_large_jpeg_is_decoded_small_and_stays_in_place(tmp_path, name, size, shrink, fit):
     path = tmp_path / name
     Image.fromarray(noise("smooth", 6, 8, 3)).resize(size, Image.Resampling.BICUBIC).save(path, exif=exif(6))
-    assert decode(path.read_bytes(), 3, least_side=48)[1] == shrink
-    pixels, original = read_fitted(path, (3, 24, 20), fit)
+    assert decode(path.read_bytes(), 3, min_side=48)[1] == shrink
+    pixels, original, _ = read_fitted(path, (3, 24, 20), fit)
     assert original == size  # turned upright
     assert np.abs(pixels.astype(int) - fit_pixels(load(path, 3), (24, 20), fit)).mean() < 1
 

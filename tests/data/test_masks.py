@@ -4,9 +4,9 @@ import tifffile
 from PIL import Image
 
 from cnngen.runtime.data.manifest import IGNORED, DataOptions
-from cnngen.runtime.data.prepare import prepare
 from cnngen.runtime.data.readers import masks
 from tests.data.helpers import images, names, noise, refusal, save, write
+from tests.data.preparing import prepare
 
 INDICES = np.repeat(np.arange(3, dtype=np.uint8), 4)[None].repeat(8, axis=0)
 COLOURS = np.array([[0, 0, 0], [128, 128, 128], [255, 0, 0]], np.uint8)

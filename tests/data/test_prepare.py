@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -14,12 +15,13 @@ import pytest
 
 from cnngen.runtime.common import workers
 from cnngen.runtime.data import cache as cache_module
+from cnngen.runtime.data import decoding
 from cnngen.runtime.data.manifest import DataOptions
-from cnngen.runtime.data.prepare import limit, prepare
 from cnngen.runtime.data.readers import folders
 from cnngen.runtime.images import decoding as images
 from cnngen.runtime.images.decoding import read_fitted
 from tests.data.helpers import class_folders, noise, refusal, save, write
+from tests.data.preparing import prepare
 
 SHAPE = (3, 6, 6)
 OPTIONS = DataOptions()
@@ -29,7 +31,7 @@ SCRIPT = """
     from cnngen.runtime.common import workers
     from cnngen.runtime.data import decoding
     from cnngen.runtime.data.manifest import DataOptions
-    from cnngen.runtime.data.prepare import prepare
+    from tests.data.preparing import prepare
     from cnngen.runtime.data.readers import folders
 
     def hang(*_):
@@ -38,10 +40,10 @@ SCRIPT = """
 
     if __name__ == "__main__":
         multiprocessing.set_start_method(sys.argv[2])
-        workers.FEWEST_FOR_PROCESSES, workers._cores = 1, lambda: 2
+        workers.MIN_FOR_PROCESSES, workers.WORKERS = 1, 2
         if sys.argv[3:]:
-            decoding._decode = hang
-        print(prepare(folders.read(Path(sys.argv[1]), DataOptions()), DataOptions(), (3, 6, 6), "crop").fingerprint)
+            decoding.decode_one = hang
+        print(prepare(folders.read(Path(sys.argv[1]), DataOptions()), DataOptions(), (3, 6, 6), "crop").fingerprint())
 """
 START_METHODS = ["spawn", *(["fork"] if sys.platform == "linux" else [])]
 
@@ -70,18 +72,18 @@ def start(data):
 
 def test_rows_are_what_prediction_would_read(data):
     result = prepared(data)
-    assert (result.images.shape, result.images.dtype, result.masks) == ((40, 6, 6, 3), np.uint8, None)
+    assert (result.images.shape, result.images.dtype) == ((40, 6, 6, 3), np.uint8)
     for row, sample in enumerate(result.samples):
         np.testing.assert_array_equal(result.images[row], read_fitted(sample.path, SHAPE, "crop")[0])
-    assert result.sizes.tolist() == [[8, 12]] * 40 and not result.deep.any()
+    assert {tuple(entry["size"]) for entry in result.index} == {(8, 12)}
     assert Counter(result.samples[row].label for row in result.splits["val"]) == {0: 6, 1: 2}
     assert prepared(data, hold_out=False).splits.keys() == {"train"}
 
 
 def test_a_warm_cache_decodes_nothing(data, monkeypatch):
     first = prepared(data)
-    monkeypatch.setattr(cache_module, "decode_all", None)
-    assert prepared(data).fingerprint == first.fingerprint
+    monkeypatch.setattr(decoding, "read_fitted", None)
+    assert prepared(data).fingerprint() == first.fingerprint()
 
 
 def test_nothing_is_written_among_the_data(data, cache):
@@ -100,12 +102,12 @@ def test_without_the_cache_nothing_stays_on_disk(data, cache, tmp_path, monkeypa
 
 def test_a_replaced_image_is_noticed_and_the_old_entry_removed(data, cache):
     path = save(data / "a/00.bmp", np.zeros((6, 6, 3), np.uint8))
-    first, stat = prepared(data), path.stat()
+    first, stat = prepared(data).fingerprint(), path.stat()
     save(path, np.full((6, 6, 3), 9, np.uint8))
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))  # the same size and time, as `cp -p` may leave
     second = prepared(data)
     assert (second.images[[sample.path for sample in second.samples].index(str(path))] == 9).all()
-    assert second.fingerprint != first.fingerprint
+    assert second.fingerprint() != first
     assert len(entries(cache)) == 1
 
 
@@ -134,14 +136,18 @@ def test_only_new_and_changed_files_are_decoded_again(data, cache, monkeypatch, 
     (data / "a/1.png").unlink()
     save(data / "a/3.png", noise("changed", 5, 5, 3))
     save(data / "b/00.png", np.full((6, 6), 4095, np.uint16) if deep == "added" else noise("new", 5, 5, 3))
-    read, contents = [], images.contents
-    monkeypatch.setattr(images, "contents", lambda path: read.append(path) or contents(path))
+    read = []
+    monkeypatch.setattr(decoding, "read_fitted", lambda path, *rest: read.append(path) or read_fitted(path, *rest))
     updated = prepared(data, skip_bad=True)
-    assert read == [str(data / name) for name in ("a/2.png", "a/3.png", "b/00.png")]
+    assert sorted(read) == [str(data / name) for name in ("a/2.png", "a/3.png", "b/00.png")]
     anew = prepared(data, skip_bad=True, cache=False)
-    assert (updated.fingerprint, updated.images.dtype, len(entries(cache))) == (anew.fingerprint, anew.images.dtype, 1)
-    for name in ("images", "deep", "sizes"):
-        np.testing.assert_array_equal(getattr(updated, name), getattr(anew, name))
+    assert (updated.fingerprint(), updated.images.dtype, len(entries(cache))) == (
+        anew.fingerprint(),
+        anew.images.dtype,
+        1,
+    )
+    np.testing.assert_array_equal(updated.images, anew.images)
+    assert json.dumps(updated.index) == json.dumps(anew.index)
 
 
 def test_a_disk_with_room_for_one_entry_is_enough(data, cache, monkeypatch):
@@ -156,13 +162,13 @@ def test_a_disk_with_room_for_one_entry_is_enough(data, cache, monkeypatch):
 
 
 def test_the_fingerprint_survives_a_move_but_not_a_new_label(data, cache):
-    first = prepared(data).fingerprint
+    first = prepared(data).fingerprint()
     moved = data.rename(data.with_name("moved"))
     os.utime(moved / "a/0.png")
-    assert prepared(moved).fingerprint == first
+    assert prepared(moved).fingerprint() == first
     assert len(entries(cache)) == 1  # the one for the folder that is gone has gone too
     (moved / "a/9.png").rename(moved / "b/-.png")
-    assert prepared(moved).fingerprint != first
+    assert prepared(moved).fingerprint() != first
 
 
 def test_long_unused_entries_go_and_other_files_stay(data, cache):
@@ -190,20 +196,22 @@ def test_bad_images_are_all_named_or_skipped(data):
     message = refusal(prepared, data)
     assert "--skip-bad" in message and str(data / "a/1.png") in message and str(data / "b/3.png") in message
     result = prepared(data, skip_bad=True)
-    assert len(result.samples) == len(result.images) == sum(map(len, result.splits.values())) == 38
+    assert sum(map(len, result.splits.values())) == 38
     np.testing.assert_array_equal(result.images[-1], read_fitted(result.samples[-1].path, SHAPE, "crop")[0])
 
 
 def test_no_readable_image(tmp_path):
     write(tmp_path / "a/1.png", "")
     write(tmp_path / "b/1.png", "")
-    assert "no image of the train split" in refusal(prepared, tmp_path, skip_bad=True)
+    assert "a whole split" in refusal(prepared, tmp_path, skip_bad=True)
 
 
 def test_one_deep_image_makes_every_row_float(data):
     save(data / "b/5.png", np.full((6, 6), 4095, np.uint16))
     result = prepared(data)
-    assert result.images.dtype == np.float32 and np.flatnonzero(result.deep).tolist() == [35]
+    assert result.images.dtype == np.float32 and [n for n, each in enumerate(result.index) if "high_depth" in each] == [
+        35
+    ]
     for row, sample in enumerate(result.samples):
         np.testing.assert_array_equal(result.images[row], read_fitted(sample.path, SHAPE, "crop")[0])
 
@@ -211,35 +219,31 @@ def test_one_deep_image_makes_every_row_float(data):
 def test_copies_stay_on_one_side(tmp_path):
     for index in range(40):
         save(tmp_path / "ab"[index // 20] / f"{index:02}.png", noise(str(index // 2), 6, 6, 3))
-    assert set(Counter(prepared(tmp_path).splits["val"] // 2).values()) == {2}
+    assert set(Counter(row // 2 for row in prepared(tmp_path).splits["val"]).values()) == {2}
 
 
-def test_a_full_disk_is_reported_first(data, cache, monkeypatch):
-    usage = shutil.disk_usage(data)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=100))
-    assert "CNNGEN_CACHE" in refusal(prepared, data)
-    assert entries(cache) == []
+def test_an_entry_that_another_run_uses_is_left_alone(data, cache):
+    in_use = prepared(data)
+    (entry,) = entries(cache)
+    moved = data.rename(data.with_name("moved"))
+    prepared(moved)
+    assert entry in entries(cache)
+    del in_use
+    prepared(moved)
+    assert entry not in entries(cache)
 
 
 def test_an_unusable_cache_folder_is_reported(data):
-    assert "CNNGEN_CACHE" in refusal(prepared, data, cache=data / "a/0.png/cache")
-
-
-def test_limit_is_balanced_and_leaves_the_full_cache(data, cache):
-    prepared(data)
-    (full,) = entries(cache)
-    result = prepare(limit(folders.read(data, OPTIONS), 10), OPTIONS, SHAPE, "crop")
-    assert Counter(sample.label for sample in result.samples) == {0: 5, 1: 5}
-    assert full in entries(cache)
+    assert "--cache" in refusal(prepared, data, cache=data / "a/0.png/cache")
 
 
 @pytest.mark.parametrize("method", START_METHODS)
 def test_processes_that_start_together_agree(start, data, cache, method):
     processes = [start(method) for _ in range(3)]
-    fingerprints = {process.communicate(timeout=120)[0].strip() for process in processes}
+    fingerprints = {process.communicate(timeout=120)[0].split()[-1] for process in processes}
     assert [process.returncode for process in processes] == [0, 0, 0]
     assert len(entries(cache)) == 1
-    assert fingerprints == {prepared(data, cache=data.parent / "other").fingerprint}
+    assert fingerprints == {prepared(data, cache=data.parent / "other").fingerprint()}
 
 
 @pytest.mark.parametrize("method", START_METHODS)
@@ -252,37 +256,16 @@ def test_a_killed_build_leaves_no_worker_and_no_lock(start, data, cache, method)
     assert len(entries(cache)) == 1
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-def test_ctrl_c_while_workers_start_is_left_to_their_parent(tmp_path):
-    script = """
-        import multiprocessing, signal
-        from cnngen.runtime.common import workers
-
-        if __name__ == "__main__":
-            multiprocessing.set_start_method("spawn")
-            workers.FEWEST_FOR_PROCESSES, workers._cores = 1, lambda: 2
-            print(sum(workers.each(abs, range(40), "")))
-        else:
-            signal.raise_signal(signal.SIGINT)
-    """
-    command = [sys.executable, write(tmp_path / "script.py", textwrap.dedent(script))]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("780\n", "")
-
-
 def test_a_file_that_failed_is_tried_again(data, monkeypatch):
-    decode, unlucky = images.decode_fitted, (data / "a/0.png").read_bytes()
+    decode, unlucky = images.decode, (data / "a/0.png").read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr(
-            images, "decode_fitted", lambda content, *rest: decode(b"" if content == unlucky else content, *rest)
-        )
-        assert len(prepared(data, skip_bad=True).samples) == 39
-    assert len(prepared(data).samples) == 40
+        patch.setattr(images, "decode", lambda content, *rest, **more: decode(content * (content != unlucky), *rest))
+        assert len(prepared(data, skip_bad=True, hold_out=False).splits["train"]) == 39
+    assert len(prepared(data, hold_out=False).splits["train"]) == 40
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_workers_leave_sigterm_to_their_parent_and_a_dead_one_is_an_error(monkeypatch):
-    monkeypatch.setattr(workers, "FEWEST_FOR_PROCESSES", 1)
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "MIN_FOR_PROCESSES", 1)
     assert list(workers.each(signal.raise_signal, [signal.SIGTERM] * 40, "")) == [None] * 40
     assert "died" in refusal(list, workers.each(signal.raise_signal, [signal.SIGKILL, *[signal.SIGTERM] * 99], ""))

@@ -9,7 +9,6 @@ import pytest
 import tifffile
 
 from cnngen.runtime.data.manifest import DataOptions
-from cnngen.runtime.data.prepare import prepare
 from cnngen.runtime.data.readers import voc
 from cnngen.sample import WRITERS, draw_sample
 from cnngen.survey import detect
@@ -17,6 +16,7 @@ from cnngen.survey.audit import audit
 from cnngen.survey.init import propose_spec
 from cnngen.survey.inventory import Inventory
 from tests.data.helpers import class_folders, images, noise, refusal, save, write
+from tests.data.preparing import prepare
 from tests.data.test_boxes import BOXES, as_coco, as_voc, as_yolo
 
 SHAPES = ["circle", "square", "triangle"]

@@ -59,7 +59,7 @@ class Project:
         return [json.loads(line) for line in printed.splitlines()]
 
 
-def new_project(root, data, **spec):
+def new_project(root, data, /, **spec):
     project = Project(root / f"project_{uuid.uuid4().hex}", data)
     usual = {"input": [3, 32, 40], "model": {"layers": LAYERS}, "train": {"optimizer": "adam", "lr": 0.01}}
     cnngen.render(usual | {"data": {"path": str(data)}} | spec, project.folder, package=True)

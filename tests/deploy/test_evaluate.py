@@ -22,7 +22,7 @@ def test_val_gives_the_runs_own_figures(project, tmp_path):
 
 def test_a_runs_files_are_never_replaced(halves):
     before = {file: file.read_bytes() for file in halves.run.glob("*.*")}
-    assert "holds a run" in halves("evaluate", halves.checkpoint, "--out", halves.run, status=2)[1]
+    assert "did not write it" in halves("evaluate", halves.checkpoint, "--out", halves.run, status=2)[1]
     for _ in range(2):
         halves("evaluate", halves.checkpoint)
     assert {file: file.read_bytes() for file in halves.run.glob("*.*")} == before

@@ -1,5 +1,4 @@
 import json
-import re
 import struct
 import subprocess
 import sys
@@ -29,8 +28,8 @@ def exported(project):
     return project.run / "best.onnx"
 
 
-def readme_results(project, model, files):
-    (script,) = re.findall(r"```python\n(.*?)```", (project.folder / "README.md").read_text(), re.S)
+def onnx_results(project, model, files):
+    script = (project.folder / "run_onnx.py").read_text()
     done = subprocess.run([sys.executable, "-c", WITHOUT_TORCH + script, model, *files], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
@@ -50,29 +49,29 @@ def assert_same(found, expected):
         assert found == (expected if isinstance(expected, str) else pytest.approx(expected, abs=1e-4, rel=1e-4))
 
 
-def test_the_readmes_script_gives_predicts_results(project, task, tmp_path, monkeypatch):
+def test_run_onnx_gives_predicts_results(project, task, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     files = other_sizes(project, tmp_path / "photos")
     expected = project.predictions(*files)
     assert task != "detection" or sum(len(result["boxes"]) for result in expected) > 2
     for count in (1, 2, 5):
-        assert_same(readme_results(project, exported(project), files[:count]), expected[:count])
+        assert_same(onnx_results(project, exported(project), files[:count]), expected[:count])
 
 
 @pytest.mark.parametrize("task", ["segmentation", "detection"])
 @pytest.mark.parametrize("fit", ["crop", "pad", "stretch"])
-def test_the_readmes_script_follows_each_fit(project, fit, tmp_path, monkeypatch):
+def test_run_onnx_follows_each_fit(project, fit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     stored, model = torch.load(project.checkpoint), onnx.load(exported(project))
     torch.save(stored | {"preprocessing": stored["preprocessing"] | {"fit": fit}}, "fitted.pt")
     next(entry for entry in model.metadata_props if entry.key == "fit").value = json.dumps(fit)
     onnx.save(model, "fitted.onnx")
     files = other_sizes(project, tmp_path / "photos")
-    assert_same(readme_results(project, "fitted.onnx", files), project.predictions(*files, checkpoint="fitted.pt"))
+    assert_same(onnx_results(project, "fitted.onnx", files), project.predictions(*files, checkpoint="fitted.pt"))
 
 
 @pytest.mark.parametrize("task", ["detection"])
-def test_the_readmes_script_turns_photos_as_predict_does(project, tmp_path):
+def test_run_onnx_turns_photos_as_predict_does(project, tmp_path):
     entries = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")  # a resolution as text
     blocks = {f"{orientation}.jpg": exif(orientation) for orientation in range(1, 9)} | {
         "turned.tif": exif(6),
@@ -83,7 +82,7 @@ def test_the_readmes_script_turns_photos_as_predict_does(project, tmp_path):
     files = [save(tmp_path / name, photo, exif=block) for name, block in blocks.items()]
     expected = project.predictions(*files)
     assert sum(bool(result["boxes"]) for result in expected) > 5
-    assert_same(readme_results(project, exported(project), files), expected)
+    assert_same(onnx_results(project, exported(project), files), expected)
 
 
 def test_two_classes_keep_their_names_and_cut_off(halves):
@@ -92,7 +91,7 @@ def test_two_classes_keep_their_names_and_cut_off(halves):
     assert json.loads(metadata["threshold"]) == torch.load(halves.checkpoint)["task_state"]["threshold"]
     assert str(halves.folder).encode() not in exported(halves).read_bytes()
     files = sorted(halves.data.glob("*/1.png"))
-    assert_same(readme_results(halves, exported(halves), files), halves.predictions(*files))
+    assert_same(onnx_results(halves, exported(halves), files), halves.predictions(*files))
 
 
 @pytest.mark.parametrize("bands", [1, 6])
@@ -104,7 +103,7 @@ def test_deep_images(bands, tmp_path):
         tifffile.imwrite(folder / f"{index}.tif", pixels, photometric="minisblack", planarconfig="contig" * (bands > 1))
     project = train(new_project(tmp_path, tmp_path / "data", input=[bands, 16, 16]), epochs=2)
     files = sorted(project.data.glob("*/?.tif"))
-    assert_same(readme_results(project, exported(project), files), project.predictions(*files))
+    assert_same(onnx_results(project, exported(project), files), project.predictions(*files))
 
 
 def test_a_unet_keeps_an_odd_size():
@@ -122,5 +121,5 @@ def test_a_checkpoint_cannot_be_overwritten(halves):
 
 
 def test_a_model_too_large_for_one_file_is_refused(halves, tmp_path, monkeypatch):
-    monkeypatch.setattr(halves.module("runtime.inference.onnx_file"), "MOST_BYTES", 1000)
+    monkeypatch.setattr(halves.module("runtime.inference.onnx_file"), "MAX_BYTES", 1000)
     assert "one ONNX file holds" in halves("export", halves.checkpoint, "-o", tmp_path / "a.onnx", status=2)[1]

@@ -11,8 +11,7 @@ from torch import nn
 from cnngen.emit.deployment import last_map_reader
 from cnngen.plan import make_plan
 from cnngen.runtime.common import workers
-from cnngen.runtime.inference.folding import fold_batch_norm
-from tests.support import build_model, spec_of
+from tests.support import Project, spec_of
 
 from .projects import SIZES, other_sizes
 
@@ -48,14 +47,15 @@ def test_a_batch_with_no_readable_file(project):
     assert result == {"file": "gone.png", "error": "gone.png: No such file or directory"}
 
 
-def test_validation_and_prediction_give_the_same_outputs(project, monkeypatch):
+def test_validation_and_prediction_give_the_same_outputs(project, task, monkeypatch):
     scored, predicted = [], []
-    kind = type(project.module("predict").Predictor(project.checkpoint).task)
+    kind = getattr(project.module("evaluate"), f"{task.capitalize()}Evaluator")
     collect = kind.collect
 
-    def spy(self, outputs, targets, data, rows, final):
-        scored.extend((data.samples[row].path, output) for row, output in zip(rows, outputs, strict=True))
-        return collect(self, outputs, targets, data, rows, final)
+    def spy(self, outputs, targets, dataset, indices, exact):
+        paths = [dataset.prepared.samples[row].path for row in dataset.rows[indices]]
+        scored.extend(zip(paths, outputs, strict=True))
+        return collect(self, outputs, targets, dataset, indices, exact)
 
     monkeypatch.setattr(kind, "collect", spy)
     project("evaluate", project.checkpoint, "--device", "cpu", "--out", "scores")
@@ -150,17 +150,18 @@ SKIP_BEFORE_NORM = [{"conv": 8, "norm": "none", "activation": "none", "name": "s
 @pytest.mark.parametrize(
     ("model", "left"), [("standard", 0), ("resnet", 0), ("mobilenet_v2", 0), (SKIP_BEFORE_NORM, 1)]
 )
-def test_folding_keeps_the_outputs(model, left):
-    network, images = build_model(spec_of(model)), torch.randn(4, 3, 32, 32)
+def test_folding_batch_norm_keeps_the_outputs(model, left, tmp_path):
+    made = Project(spec_of(model, data={"size": 100}, output={"extras": []}), tmp_path)
+    network, images = made.module("model").Net(), torch.randn(4, 3, 32, 32)
     network(images * 3 + 1)  # moves the running statistics
-    expected = network.eval()(images)
-    fold_batch_norm(network, (3, 32, 32))
-    assert sum(isinstance(module, nn.BatchNorm2d) for module in network.modules()) == left
-    torch.testing.assert_close(network(images), expected, rtol=1e-4, atol=1e-4)
+    torch.save(network.state_dict(), "bare.pt")
+    folded = made.module("predict").Predictor("bare.pt", "cpu", mean=[0] * 3, std=[1] * 3).model
+    assert sum(isinstance(module, nn.BatchNorm2d) for module in folded.modules()) == left
+    torch.testing.assert_close(folded(images), network.eval()(images), rtol=1e-4, atol=1e-4)
 
 
-def test_decoding_stays_a_bounded_way_ahead(monkeypatch):
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
+@pytest.mark.parametrize(("ahead", "groups"), [(True, 2), (False, 1)])
+def test_decoding_stays_a_bounded_way_ahead(ahead, groups):
     handed_out = []
 
     class Watched(list):
@@ -168,5 +169,6 @@ def test_decoding_stays_a_bounded_way_ahead(monkeypatch):
             handed_out.append(part.stop)
             return super().__getitem__(part)
 
-    for position, result in enumerate(workers.each(abs, Watched(range(1000)), "")):
-        assert result == position and handed_out[-1] <= position + 32
+    results = [(each, handed_out[-1]) for each in workers.each(abs, Watched(range(1000)), "", 16, ahead)]
+    assert [each for each, _ in results] == list(range(1000))
+    assert max(handed - each for each, handed in results) == 16 * groups

@@ -20,6 +20,9 @@ TRACES = {
     "find_lr": r"(?i)find.lr|range.test|rate.finder",
     "heatmap": r"(?i)heatmap|grad-cam",
     "export": r"(?i)onnx|export",
+    "tests": r"pytest|test_model",
+    "cache": r"--(no-)?cache|no_cache|CNNGEN_CACHE",
+    "torchrun": r"nproc|distributed\.py|DistributedData|all_gather",
 }
 
 
@@ -53,7 +56,7 @@ def test_projects_pass_black_ruff_and_mypy(tmp_path):
         render_without_data(tmp_path / "packages" / f"full_{task}", task, package=True)
         render_without_data(tmp_path / "packages" / f"bare_{task}", task, package=True, output={"extras": []})
     scripts = sorted(tmp_path.glob("*/*/*.py"))  # the runtime's modules are checked where they are written
-    own = "lint.isort.known-first-party = ['model', 'runtime', 'train', 'predict']"
+    own = "lint.isort.known-first-party = ['model', 'constants', 'runtime', 'train', 'predict']"
     tool("black", "--check", "--config", CONFIG, *scripts, cwd=tmp_path)
     tool("ruff", "check", "--no-cache", "--config", CONFIG, "--config", own, *scripts, cwd=tmp_path)
     packages = [script for script in scripts if "packages" in script.parts]

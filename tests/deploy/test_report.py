@@ -10,7 +10,7 @@ from PIL import Image
 
 from cnngen.runtime.report.charts import Series, chart
 from cnngen.runtime.report.range_test import suggest
-from cnngen.runtime.training.settings import constants_of
+from tests.data.helpers import class_folders
 
 from .projects import new_project, train
 
@@ -51,8 +51,8 @@ def test_it_has_every_section_and_fetches_nothing(project, task):
     assert len(links) >= 8 and all(link.startswith("data:image/") for link in links)
     first = next(iter(json.loads((project.run / "summary.json").read_text())["val"].values()))
     assert page.within("b")[0] == f"{first:.3f}"
-    assert page.after("EPOCHS", 2) == ["4", "from the command line; train.py has 100"]
-    assert page.after("LEARNING_RATE", 2) == ["0.01", "from the spec"]
+    assert page.after("epochs", 2) == ["4", "100"]
+    assert page.after("lr", 1) == ["0.01"]
 
 
 def test_baselines(trained):
@@ -90,20 +90,11 @@ def test_a_smoke_run_writes_one(project, tmp_path):
     assert "Settings" in Page(tmp_path).within("h2")
 
 
-def test_constants_come_with_their_comments(tmp_path):
-    script = tmp_path / "train.py"
-    wrapped = "word " * 22 + "and"
-    script.write_text(
-        f'"""Trains."""\nimport os\nA = "é # b"  # why\n# No flip: text\n# {wrapped}\n# more\nB = (\n    1,\n)\n'
-        "# No rotate: boxes\n\n\ndef train():\n    # not this\n    C = 1\n",
-        encoding="utf-8",
-    )
-    assert constants_of(script) == {
-        "A": ('"é # b"', "why"),
-        "No flip": ("", "text"),
-        "B": ("( 1, )", f"{wrapped} more"),
-        "No rotate": ("", "boxes"),
-    }
+def test_the_mistakes_are_in_the_order_of_their_confidence(tmp_path):
+    project = train(new_project(tmp_path, class_folders(tmp_path / "data", a=30, b=30, c=30, d=30)), epochs=2)
+    captions = [text for text in Page(project.run).within("b") if "taken for" in text]
+    shares = [int(re.search(r"(\d+)%", caption)[1]) for caption in captions]
+    assert len(set(shares)) > 1 and shares == sorted(shares, reverse=True)
 
 
 @pytest.mark.parametrize("values", [[0.0], [1.0, 1.0], [1e-9, 3e-9], [-5e6, 2e7]])

@@ -70,10 +70,9 @@ def test_a_projects_own_tests_pass(name, tmp_path):
 
 
 def test_class_names_stay_text(tmp_path):
-    source = cnngen.render(VARIED["awkward"] | {"data": {"size": 9}}, tmp_path)["train.py"]
-    names = {"DataOptions": dict}
-    exec(source[source.index("DATA_OPTIONS =") : source.index("INPUT =")], names)
-    assert names["DATA_OPTIONS"] == {"classes": AWKWARD_NAMES}
+    source = cnngen.render(VARIED["awkward"] | {"data": {"size": 9}}, tmp_path)["constants.py"]
+    exec(source, names := {})
+    assert names["CLASSES"] == AWKWARD_NAMES
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)

@@ -47,7 +47,6 @@ SOURCE = dedent('''\
 @pytest.mark.parametrize(
     ("features", "kept"),
     [([], {"+= 1"}), (["group"], {"Groups come", "print", "os.sep"}), (["drop"], {"ceil(", "+= 1"})],
-    ids=str,
 )
 def test_marked_code_stays_only_for_its_features(features, kept):
     source = with_features(SOURCE, features)

@@ -13,7 +13,7 @@ from tests.golden import ROOT
 LINES = (ROOT / "tests/fixtures/format_1/models.jsonl").read_text(encoding="utf-8").splitlines()
 
 
-@pytest.mark.parametrize("released", map(json.loads, LINES), ids=lambda released: released["id"])
+@pytest.mark.parametrize("released", list(map(json.loads, LINES)), ids=lambda released: released["id"])
 def test_keys_and_outputs_are_the_released_ones(released):
     assert keys_digest(released["spec"]) == released["keys"]
     if "output" in released:

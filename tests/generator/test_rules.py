@@ -9,8 +9,6 @@ import torch
 
 import cnngen
 from cnngen.plan import make_plan
-from cnngen.runtime.training.history import History
-from cnngen.runtime.training.schedule import Schedule
 from cnngen.spec.tasks import TASKS, TaskName
 from tests.support import build_model, error_of, spec_of
 
@@ -58,40 +56,7 @@ def test_the_spec_wins_and_the_rest_follows():
     ("epochs", "drops"), [(100, [30, 60, 90]), (40, [12, 24, 36]), (30, [9, 18, 27]), (29, [23]), (10, [8]), (1, [])]
 )
 def test_the_step_follows_the_epochs(epochs, drops):
-    factors = [Schedule("step", epochs).factor(epoch + 0.5) for epoch in range(epochs)]
-    assert factors == pytest.approx([0.1 ** sum(epoch >= drop for drop in drops) for epoch in range(epochs)])
     assert decided(train={"epochs": epochs})["step_size"] == (drops or [1])[0]
-
-
-def test_cosine_is_torchs():
-    optimizer = torch.optim.SGD([torch.zeros(1)], lr=1)
-    reference = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 20)
-    for epoch in range(20):
-        assert Schedule("cosine", 20).factor(epoch) == pytest.approx(optimizer.param_groups[0]["lr"])
-        optimizer.step()
-        reference.step()
-
-
-def test_linear_warms_up_then_falls_to_zero():
-    assert [Schedule("linear", 10).factor(done) for done in (0, 1, 5.5, 10)] == pytest.approx([0.01, 1, 0.5, 0])
-
-
-def history(*rows, monitor="accuracy"):
-    return History(
-        monitor, [{"epoch": n, f"val_{monitor}": score, "val_loss": loss} for n, (score, loss) in enumerate(rows, 1)]
-    )
-
-
-def test_patience_counts_from_the_first_drop():
-    assert not history(*[(0.5, 1)] * 39).is_stale(10, counted_from=30)
-    assert history(*[(0.5, 1)] * 40).is_stale(10, counted_from=30)
-    assert not history(*[(0.5, 1)] * 34, (0.6, 1), *[(0.5, 1)] * 9).is_stale(10, counted_from=30)
-    assert not history(*[(0.5, 1)] * 99).is_stale(None, counted_from=0)
-
-
-def test_ties_go_to_the_lower_loss():
-    assert history((0.5, 1), (0.7, 0.9), (0.7, 0.8), (0.6, 0.1)).best["epoch"] == 3
-    assert history((2, 1), (1, 5), (3, 0), monitor="mae").best["epoch"] == 2
 
 
 def test_a_smooth_schedule_stops_early_only_if_asked():
@@ -102,7 +67,7 @@ def test_a_smooth_schedule_stops_early_only_if_asked():
 def test_false_turns_clipping_and_stopping_off(tmp_path):
     files = cnngen.render(spec_of(data={"size": 500}, train={"clip": False, "patience": False}), tmp_path)
     assert "clip_grad" not in files["train.py"]
-    assert "PATIENCE" not in files["train.py"]
+    assert "config.patience" not in files["train.py"]
 
 
 @pytest.mark.parametrize("size", [500, 50_000])
@@ -110,9 +75,10 @@ def test_each_setting_stands_in_train_py_with_its_reason(size, tmp_path):
     spec = spec_of(data={"size": size})
     source, found = cnngen.render(spec, tmp_path)["train.py"], cnngen.explain(spec)["decisions"]
     for key in ("epochs", "batch_size", "weight_decay", "clip", "gamma", "patience", "rotate", "contrast"):
-        assert f"{key.upper()} = {found[key]['value']}  # {found[key]['reason']}\n" in source
-    for key in ("optimizer", "lr", "loss", "flip", "fit", "schedule"):
-        assert found[key]["reason"] in source
+        assert f"{key}: {type(value := found[key]['value']).__name__} = {value}  # {found[key]['reason']}\n" in source
+    for key in ("optimizer", "lr", "loss", "flip", "schedule"):
+        assert found[key]["reason"].lower() in source.lower()
+    assert found["fit"]["reason"] in (tmp_path / "constants.py").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

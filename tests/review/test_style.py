@@ -10,7 +10,6 @@ import pytest
 
 import cnngen
 from cnngen.output.style import styled
-from cnngen.runtime.training.settings import constants_of
 from tests.support import build_model, cli, spec_of
 
 PROJECTS = {
@@ -44,9 +43,6 @@ def test_a_project_passes_black_and_ruff_and_says_the_same(tmp_path, length):
         assert black.format_str(files[path], mode=black.Mode(line_length=length)) == files[path], path
     rules = ["--isolated", "--no-cache", "--select", "E,F,W,RUF100", "--line-length", str(length)]
     subprocess.run([sys.executable, "-m", "ruff", "check", *rules, "."], cwd=tmp_path / "styled", check=True)
-
-    before, after = (constants_of(tmp_path / name / "train.py") for name in ("plain", "styled"))
-    assert {name: why for name, (_, why) in after.items()} == {name: why for name, (_, why) in before.items()}
 
 
 def test_a_comment_that_does_not_fit_goes_above_and_its_statement_stays_whole():

@@ -18,7 +18,7 @@ CHANGES = {
     "data": {
         **{"path": "photos", "size": 20_000, "format": "table", "images": "a", "labels": "b", "val": 0.3, "test": 0.1},
         **{"group": "g", "columns": "c", "header": ["h"], "rename": {"a": "b"}, "drop": "a", "ignore": 9, "fit": "pad"},
-        **{"separator": ";", "skip": ["x"], "threshold": 1},
+        **{"separator": ";", "skip": ["x"], "threshold": 1, "high_depth": True},
     },
     "train": {
         **{

@@ -1,6 +1,7 @@
 """Scripts at work, and their checkpoints in the project of the same spec."""
 
 import json
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ from sklearn import metrics
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import cnngen
-from cnngen.runtime.training.schedule import Schedule
+from cnngen.runtime.training.schedule import warm_up_and_decay
 from tests.data.helpers import class_folders, exif, noise, save
 from tests.golden import ROOT
 from tests.script.helpers import imported, run, small_spec
@@ -195,7 +196,13 @@ def test_the_rate_follows_the_flags_as_in_a_project(tmp_path, schedule):
     flags = ("--epochs", 5, "--lr", 0.02, "--batch-size", 4)
     spec = small_spec(train={"schedule": schedule})
     rates = optimizer_steps(spec, tmp_path, *flags, record=lambda groups: groups[0]["lr"])
-    assert rates == pytest.approx([0.02 * Schedule(schedule, 5).factor(step / 3) for step in range(15)])
+    factors = {
+        "step": lambda step: 1 if step < 12 else 0.1,
+        "cosine": lambda step: (1 + math.cos(math.pi * step / 15)) / 2,
+        "linear": lambda step: warm_up_and_decay(step / 15),
+        "constant": lambda step: 1,
+    }
+    assert rates == pytest.approx([0.02 * factors[schedule](step) for step in range(15)])
 
 
 def test_accumulating_gives_the_same_gradient(tmp_path):

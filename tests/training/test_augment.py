@@ -1,18 +1,20 @@
 """Each image gets its own draw, and its mask and boxes go with it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
-from cnngen.runtime.data.manifest import IGNORED
 from cnngen.runtime.engine.preprocessing import Preprocessing
 from cnngen.runtime.images.decoding import fit_mask
-from cnngen.runtime.images.geometry import placement
-from cnngen.runtime.tasks.classification import Classification
+from cnngen.runtime.images.geometry import IGNORED, placement
 from cnngen.runtime.tasks.detection import Detection
 from cnngen.runtime.tasks.segmentation import Segmentation
 from cnngen.runtime.training.augment import Augment, sampling_grid
+from cnngen.runtime.training.tasks.detection import move_boxes
+from cnngen.runtime.training.tasks.segmentation import move_masks
 
 MOVES = [
     Augment(flip="horizontal"),
@@ -27,6 +29,14 @@ MOVES = [
 
 def task_of(kind, size=(48, 80), fit="stretch", **options):
     return kind(["ground", "thing"], Preprocessing((1, *size), fit, [0], [1]), **options)
+
+
+def with_masks(augment):
+    return replace(augment, padding_mode="zeros", move_targets=move_masks)
+
+
+def with_boxes(augment):
+    return replace(augment, padding_mode="zeros", move_targets=move_boxes)
 
 
 def bright_rectangles(count=64):
@@ -44,7 +54,7 @@ def extent(pixels):
 @pytest.mark.parametrize("augment", MOVES, ids=str)
 def test_masks_sit_on_their_objects(augment):
     images = bright_rectangles()
-    moved, masks = augment(images, images[:, 0].to(torch.uint8), task_of(Segmentation))
+    moved, masks = with_masks(augment)(images, images[:, 0].long())
     assert set(masks.unique().tolist()) <= {0, 1, IGNORED}
     assert (masks[moved[:, 0] > 0.9] == 1).all()
     assert (masks[moved[:, 0] < 0.1] != 1).all()
@@ -53,7 +63,7 @@ def test_masks_sit_on_their_objects(augment):
 
 def test_what_rotates_into_view_is_ignored():
     images = torch.ones(32, 1, 48, 80)
-    moved, masks = Augment(rotate=40)(images, images[:, 0].to(torch.uint8), task_of(Segmentation))
+    moved, masks = with_masks(Augment(rotate=40))(images, images[:, 0].long())
     assert (masks[moved[:, 0] == 0] == IGNORED).all()
     assert (moved == 0).any()
 
@@ -62,7 +72,7 @@ def test_what_rotates_into_view_is_ignored():
 def test_boxes_sit_on_their_objects(augment):
     images = bright_rectangles()
     targets = torch.tensor([[28.0, 14, 46, 26, 1, 0], [0, 0, 0, 0, -1, 0]]).expand(len(images), 2, 6)
-    moved, boxes = augment(images, targets, task_of(Detection))
+    moved, boxes = with_boxes(augment)(images, targets)
     assert boxes[..., 4].tolist() == [[1, -1]] * len(images)
     torch.testing.assert_close(
         boxes[:, 0, :4], torch.stack([extent(image[0] > 0.3) for image in moved]), atol=1.6, rtol=0
@@ -72,7 +82,7 @@ def test_boxes_sit_on_their_objects(augment):
 def test_a_box_that_leaves_the_view_is_dropped_and_one_that_fills_it_is_kept():
     torch.manual_seed(0)
     targets = torch.tensor([[0.0, 0, 4, 4, 1, 0], [0, 0, 80, 48, 0, 0]]).expand(64, 2, 6)
-    _, boxes = Augment(shift=0.2, zoom=0.9)(torch.zeros(64, 1, 48, 80), targets, task_of(Detection))
+    _, boxes = with_boxes(Augment(shift=0.2, zoom=0.9))(torch.zeros(64, 1, 48, 80), targets)
     assert set(boxes[:, 0, 4].tolist()) == {1, -1}
     assert (boxes[:, 1, 4] == 0).float().mean() > 0.95
 
@@ -80,7 +90,7 @@ def test_a_box_that_leaves_the_view_is_dropped_and_one_that_fills_it_is_kept():
 def test_half_the_images_are_flipped_exactly():
     torch.manual_seed(0)
     image = torch.rand(1, 1, 48, 80)
-    moved, _ = Augment(flip="horizontal")(image.expand(400, -1, -1, -1), torch.zeros(400), task_of(Classification))
+    moved, _ = Augment(flip="horizontal")(image.expand(400, -1, -1, -1), torch.zeros(400))
     same, flipped = ((moved - each).abs().amax((1, 2, 3)) < 1e-4 for each in (image, image.flip(3)))
     assert (same | flipped).all()
     assert flipped.float().mean().item() == pytest.approx(0.5, abs=0.08)
@@ -104,7 +114,7 @@ def test_the_grid_is_torchs():
 def test_jitter_spans_its_fraction(key):
     torch.manual_seed(0)
     images = torch.tensor([0.4, 0.5, 0.6]).view(1, 3, 1, 1).expand(2000, 3, 2, 2)
-    changed, _ = Augment(**{key: 0.2})(images, torch.zeros(2000), task_of(Classification))
+    changed, _ = Augment(**{key: 0.2})(images, torch.zeros(2000))
     factors = (changed[:, 2, 0, 0] - changed[:, 0, 0, 0]) / 0.2
     assert (factors.min().item(), factors.max().item()) == pytest.approx((0.8, 1.2), abs=0.005)
 
@@ -116,13 +126,11 @@ def test_predictions_land_on_the_object_in_an_image_of_another_size(size, fit):
     mask[40:80, 100:150] = 1
     fitted = torch.tensor(fit_mask(mask, (48, 80), fit))
     logits = torch.stack([fitted != 1, fitted == 1]).float()[None]
-    (predicted,) = task_of(Segmentation, fit=fit).decode(logits, [size])
-    assert predicted["mask"].shape == size
-    assert extent(torch.tensor(predicted["mask"])).tolist() == pytest.approx(box, abs=3)
+    predicted = task_of(Segmentation, fit=fit).mask(logits[0], size)
+    assert predicted.shape == size
+    assert extent(predicted).tolist() == pytest.approx(box, abs=3)
 
     point = torch.tensor([*placement(size, (48, 80), fit).to_input(box), -9, 9]).float()
-    (predicted,) = task_of(Detection, fit=fit).decode(point[None, None], [size])
-    assert [(found["label"], found["xyxy"]) for found in predicted["boxes"]] == [
-        ("thing", pytest.approx(box, abs=0.01))
-    ]
+    boxes = task_of(Detection, fit=fit).boxes(point[None], size)
+    assert [(found["label"], found["xyxy"]) for found in boxes] == [("thing", pytest.approx(box, abs=0.01))]
     assert extent(fitted == 1).tolist() == pytest.approx(point[:4].tolist(), abs=1)

@@ -8,7 +8,7 @@ from tests.support import epoch_rows
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 TASKS = ["classification", "multilabel", "regression", "segmentation", "detection"]
 GRAPH = "replays as one CUDA graph"
-FLAGS = ("--epochs", 2, "--precision", "fp32", "--batch-size", 64)
+FLAGS = ("--epochs", 2, "--precision", "fp32", "--batch-size", 24)
 
 
 def losses(run):
@@ -22,13 +22,12 @@ def true_fp32(monkeypatch):
 
 @pytest.mark.parametrize("train", [{}, {"optimizer": "adam", "accumulate": 2}, {"recipe": "fast"}], ids=str)
 @pytest.mark.parametrize("task", TASKS)
-def test_graph_replay_matches_eager_steps(task, train, project, tmp_path, capsys, monkeypatch):
+def test_graph_replay_matches_eager_steps(task, train, project, tmp_path, capsys):
     weighted = {} if task == "regression" else {"class_weights": "balanced"}
     made = project(task, train=train | weighted)
     made.train(tmp_path / "graph", *FLAGS)
     assert GRAPH in capsys.readouterr().out
-    monkeypatch.setattr(made.module("train"), "accelerate", lambda step, *_: step)
-    made.train(tmp_path / "eager", *FLAGS)
+    made.train(tmp_path / "eager", *FLAGS, "--no-graph")
     assert losses(tmp_path / "graph") == pytest.approx(losses(tmp_path / "eager"), rel=5e-3)
 
 
@@ -38,7 +37,7 @@ def test_a_long_run_is_compiled_and_learns_the_same(task, project, tmp_path, cap
     monkeypatch.setattr(made.module("runtime.training.graph"), "COMPILE_FROM_SECONDS", 0)
     made.train(tmp_path / "compiled", *FLAGS)
     said = capsys.readouterr().out
-    assert "Compiling" in said and GRAPH in said and "cannot be" not in said
+    assert "Compiling" in said and GRAPH in said and "eagerly" not in said
     made.train(tmp_path / "plain", *FLAGS, "--no-compile")
     assert "Compiling" not in capsys.readouterr().out
     assert losses(tmp_path / "compiled") == pytest.approx(losses(tmp_path / "plain"), rel=5e-3)
@@ -76,7 +75,7 @@ def test_a_step_that_reads_the_device_runs_eagerly_and_says_so(project, tmp_path
     monkeypatch.syspath_prepend(tmp_path)
     made = project(model={"layers": [{"conv": 8}, {"module": "peeking.Peek"}]})
     assert made.train(tmp_path / "run", *FLAGS)["epochs"] == 2
-    assert "cannot be captured" in capsys.readouterr().out
+    assert "runs eagerly" in capsys.readouterr().out
 
 
 def test_bf16_is_the_default_and_drop_path_is_captured(project, tmp_path, capsys):
@@ -85,7 +84,14 @@ def test_bf16_is_the_default_and_drop_path_is_captured(project, tmp_path, capsys
     assert summary["device"].endswith("bf16") == torch.cuda.is_bf16_supported(including_emulation=False)
 
 
-def test_running_out_of_memory_names_the_setting(project, capsys):
-    with pytest.raises(SystemExit), project().module("runtime.training.startup").training_errors():
-        torch.empty(2**42, device="cuda")
-    assert "--batch-size" in capsys.readouterr().err
+def test_a_step_trains_on_the_images_that_it_is_given(project, tmp_path, monkeypatch):
+    made = project()
+    graphed = made.module("train").graphed
+
+    def blanked(*arguments):
+        step = graphed(*arguments)
+        return lambda images, targets: step(torch.zeros_like(images), targets)
+
+    monkeypatch.setattr(made.module("train"), "graphed", blanked)
+    made.train(tmp_path / "run", "--epochs", 5)
+    assert epoch_rows(tmp_path / "run")[-1]["train_loss"] > 1

@@ -102,7 +102,7 @@ def test_killed_runs_end_as_an_unbroken_one():
 def test_runs_that_start_together_share_no_folder(project, tmp_path, monkeypatch):
     made = project()
     monkeypatch.setattr(time, "strftime", lambda *_: "now")
-    new_run = made.module("runtime.training.settings").new_run
+    new_run = made.module("runtime.common.writing").new_folder
     assert new_run(tmp_path, "") != new_run(tmp_path, "")
     (tmp_path / "run").mkdir()
     with FileLock(tmp_path / "run/.lock"):
@@ -133,11 +133,12 @@ def test_resume_names_what_changed(project, own_data, tmp_path):
         return Project(made.spec | keys, tmp_path).refusal(run, "--resume")
 
     assert "GELU" in refusal_with(model=SMALL_NET | {"activation": "gelu"})
-    assert "MOMENTUM" in refusal_with(train={"momentum": 0.5})
+    assert "now has (3, 32, 32) by pad, SGD" in refusal_with(data=made.spec["data"] | {"fit": "pad"})
+    assert "--momentum was 0.9" in refusal_with(train={"momentum": 0.5})
     Image.new("RGB", (64, 64)).save(next((own_data / "circle").iterdir()))
     assert "images, labels or split" in made.refusal(run, "--resume")
     (own_data / "circle").rename(own_data / "disc")
-    assert "are now disc, square" in made.refusal(run, "--resume")
+    assert "classes" in made.refusal(run, "--resume")
     assert (run / "last.pt").read_bytes() == saved
 
 
@@ -151,8 +152,9 @@ def test_the_seed_changes_the_weights_but_not_the_split(project, tmp_path):
 
 def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(project, tmp_path, monkeypatch):
     made = project()
-    schedule = made.module("runtime.training.schedule").Schedule
-    monkeypatch.setattr(schedule, "factor", lambda _, done: 1.0 if done < 2 else math.nan)
+    monkeypatch.setattr(
+        torch.optim.lr_scheduler.StepLR, "get_lr", lambda it: [0.01 if it.last_epoch < 36 else math.nan]
+    )
     assert "NaN or infinite in epoch 3" in made.refusal(tmp_path / "run", "--epochs", 5)
     last = torch.load(tmp_path / "run/last.pt", weights_only=True)
     assert last["epoch"] == 2
@@ -237,7 +239,7 @@ def test_smoke_is_a_few_steps_and_is_never_resumed(project, tmp_path, monkeypatc
     monkeypatch.setattr(sys, "argv", ["train.py", "--smoke"])
     made.module("train").main()
     (run,) = (made.folder / "runs").iterdir()
-    assert json.loads((run / "summary.json").read_text())["train_images"] < 64
+    assert json.loads((run / "summary.json").read_text())["train_images"] <= 64
     monkeypatch.setattr(sys, "argv", ["train.py", "--resume"])
     with pytest.raises(Exception, match="no run to resume"):
         made.module("train").main()

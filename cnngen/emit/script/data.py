@@ -7,7 +7,7 @@ from typing import Any
 from ...plan import Plan
 from ...rules.decisions import Decision
 from ...runtime.common.files import natural_order
-from ...runtime.data.split import MOST_VAL_IMAGES
+from ...runtime.data.split import MAX_VAL_IMAGES
 from ..text import LINE_LENGTH, commented, quoted
 from .lines import block, explained, listed, reasons
 
@@ -49,7 +49,7 @@ def hold_out(plan: Plan) -> dict[str, Any]:
 
     def count(total: str, share: Any) -> str:
         taken = f"max(1, round({total} * {share or plan.data.val.value}))"
-        return taken if share else f"min({taken}, {MOST_VAL_IMAGES})"
+        return taken if share else f"min({taken}, {MAX_VAL_IMAGES})"
 
     if not data.test:
         head = [*commented('if "val" not in splits:', reason, 1), f"    count = {count(TRAINING_SIZE, data.val)}"]

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,21 +13,22 @@ class InputError(Exception):
 
 
 def print_any_name() -> None:
-    """A file's or a class's name may lie outside the output's encoding."""
+    """Escapes the characters of a file's or a class's name that the output's encoding lacks."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @contextmanager
-def plain_errors(interrupted: str = "Interrupted.") -> Iterator[None]:
-    """Ends the process with a message and status 2 on bad input, or status 130 on Ctrl-C."""
+def plain_errors(interrupted: str = "") -> Iterator[None]:
+    """Ends the process with a message and status 2 on bad input, or status 130 on Ctrl-C or SIGTERM."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print_any_name()
-    gc.freeze()  # or each collection, and the exit, would walk all that torch has imported
+    gc.freeze()  # spares each garbage collection, and the exit, a walk over all that torch has imported
     try:
         yield
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
-        print(f"\n{interrupted}", file=sys.stderr)
+        print(f"\nInterrupted. {interrupted}", file=sys.stderr)
         sys.exit(130)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from .errors import InputError
@@ -21,14 +21,10 @@ def is_image(name: str) -> bool:
 
 def scan(folder: str) -> tuple[list[str], list[str]]:
     """The sorted names of a folder's subfolders and of its files, without hidden and system ones."""
-    folders: list[str] = []
-    files: list[str] = []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            name = entry.name
-            if name[0] != "." and name not in JUNK:
-                (folders if entry.is_dir() else files).append(name)
-    return sorted(folders, key=natural_order), sorted(files)
+    with os.scandir(folder) as found:
+        entries = [entry for entry in found if entry.name[0] != "." and entry.name not in JUNK]
+    folders = sorted((entry.name for entry in entries if entry.is_dir()), key=natural_order)
+    return folders, sorted(entry.name for entry in entries if not entry.is_dir())
 
 
 def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[tuple[tuple[str, ...], list[str]]]:
@@ -46,19 +42,6 @@ def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[tuple[tup
 def natural_order(name: str) -> tuple[list[str | int], str]:
     """A sort key that puts "2" before "10"."""
     return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"(\d{1,100})", name))], name
-
-
-def image_files(paths: Iterable[Path | str]) -> list[Path]:
-    """The named files, and every image under the named folders. A missing file is left for its reader to report."""
-    found: list[Path] = []
-    for path in map(Path, paths):
-        if not path.is_dir():
-            found.append(path)
-        elif inside := [path.joinpath(*parts, n) for parts, names in walk(str(path)) for n in names if is_image(n)]:
-            found += inside
-        else:
-            raise InputError(f"{path} holds no images")
-    return found
 
 
 def read_text(path: Path | str) -> str:

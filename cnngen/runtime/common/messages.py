@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-MOST_LINES = 50
+MAX_LINES = 50
 
 
 def counted(count: int, noun: str) -> str:
@@ -11,13 +11,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def first_few(items: Iterable[object], most: int = 20) -> str:
+def first_few(items: Iterable[object], limit: int = 20) -> str:
     """The first few items on one line, and how many are not shown."""
     names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def itemised(heading: str, lines: Sequence[str]) -> str:
     """A heading above one indented line for each of the first few faults."""
-    rest = [f"... and {len(lines) - MOST_LINES:,} more"] if len(lines) > MOST_LINES else []
-    return "\n  ".join([heading, *lines[:MOST_LINES], *rest])
+    rest = [f"... and {len(lines) - MAX_LINES:,} more"] if len(lines) > MAX_LINES else []
+    return "\n  ".join([heading, *lines[:MAX_LINES], *rest])

@@ -1,21 +1,18 @@
-"""Keeps decoded images on disk, so that a data set is decoded once.
+"""Keeps decoded images on disk, so that each file is decoded once.
 
-An entry is a folder named `<slot>-<stamp>`. The slot stands for a data folder and a way of decoding it, the stamp for
-the state of its files. An entry is built under the slot's lock and renamed when complete. It replaces the slot's last
-one, from which it copies the images that have not changed.
+An entry is a folder whose name begins with its slot, which stands for a data folder and a way of decoding it. When
+files change, a new entry copies the unchanged images from the slot's last one, and replaces it.
 """
 
 import json
+import math
 import os
-import re
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, suppress
-from dataclasses import replace
-from functools import cache
+import weakref
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -23,117 +20,89 @@ from filelock import FileLock, Timeout
 
 from ..common.errors import InputError
 from ..images.geometry import Shape
-from .cache_entry import ELSEWHERE, Cached, open_entry, write_entry
 from .decoding import Decoded, decode_all, digest
 from .manifest import Manifest
+from .prepare import Prepared, map_images, write_images
 
-FORMAT = 2  # raise it when the same file would be decoded or stored differently
-UNUSED_DAYS = 14
-ENTRY_NAME = re.compile(r"([0-9a-f]{32})-([0-9a-f]{32}|partial)")
-
-
-def default_folder() -> Path:
-    if chosen := os.environ.get("CNNGEN_CACHE"):
-        return Path(chosen).expanduser()
-    if sys.platform == "darwin":
-        return Path.home() / "Library" / "Caches" / "cnngen"
-    base = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
-    return Path(base or Path.home() / ".cache") / "cnngen"
+FORMAT = 3  # raise it when the same file would be decoded or stored differently
+UNUSED_SECONDS = 14 * 24 * 3600
+USUAL_FOLDERS = {"darwin": "~/Library/Caches", "win32": os.environ.get("LOCALAPPDATA")}
 
 
-def cached(manifest: Manifest, shape: Shape, fit: str, folder: Path | None = None) -> Cached:
-    """The data set's fitted images and masks, decoded now unless they are already in `folder`."""
-    folder = folder or default_folder()
-    slot = digest(ascii((FORMAT, str(manifest.root.resolve()), shape, fit, manifest.is_subset)).encode())
-    states = _states(manifest)
-    entry = folder / f"{slot}-{digest(json.dumps(states).encode())}"
+def cached(manifest: Manifest, shape: Shape, fit: str, folder: Path | None = None) -> Prepared:
+    """The data set's fitted images, decoded now unless they are already in the cache's `folder`."""
+    usual = USUAL_FOLDERS.get(sys.platform, os.environ.get("XDG_CACHE_HOME")) or "~/.cache"
+    folder = Path(folder or os.environ.get("CNNGEN_CACHE") or f"{usual}/cnngen").expanduser()
+    slot = digest(ascii((FORMAT, str(manifest.root.resolve()), shape, fit)).encode())
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(folder / f"{slot}.lock"):
-            with suppress(FileNotFoundError, ValueError):  # not built yet, or damaged since
-                if not _has_recovered(stored := open_entry(entry, shape), manifest, shape, fit):
-                    return stored
-                del stored  # Windows cannot remove a file that is mapped
-            _remove_stale(folder, slot)
-            _build(entry, manifest, states, shape, fit)
-            return open_entry(entry, shape)
+        with FileLock(folder / f"{slot}.lock", is_singleton=True):
+            data = updated(folder, slot, manifest, shape, fit)
+            remove_stale(folder, slot)
+            return data
     except OSError as error:
-        raise InputError(f"cannot keep decoded images in {folder}: {error.strerror or error}. {ELSEWHERE}") from None
+        raise InputError(f"cannot cache images in {folder}: {error.strerror}. Name another with --cache") from None
 
 
-def in_memory(manifest: Manifest, shape: Shape, fit: str) -> Cached:
-    """What `cached` gives, with nothing left on disk."""
-    with tempfile.TemporaryDirectory() as folder:
-        stored = cached(manifest, shape, fit, Path(folder))
-        masks = None if stored.masks is None else np.array(stored.masks)
-        stored = replace(stored, images=np.array(stored.images), masks=masks)  # unmaps them, as Windows needs
-    return stored
+def updated(folder: Path, slot: str, manifest: Manifest, shape: Shape, fit: str) -> Prepared:
+    samples, rows = manifest.samples, dict[str, int]()
+    states = [f"{sample.name} {state_of(sample.path)}" for sample in samples]
+    # only: segmentation
+    if manifest.read_mask:  # a stored mask also depends on its files, and on how their labels are numbered
+        reader = digest(ascii(manifest.read_mask).encode())
+        states = [digest(ascii((reader, each, [*map(state_of, each.files)])).encode()) for each in samples]
+    with suppress(ValueError, FileNotFoundError):  # there is no entry yet, or it is damaged
+        entry = max(folder.glob(f"{slot}-*/index.json"), key=os.path.getmtime).parent
+        old_index, old_states = json.loads((entry / "index.json").read_bytes())
+        old_images = map_images(entry / "images", old_index, shape)
+        rows = {state: row for row, state in enumerate(old_states) if "digest" in old_index[row]}
+    changed = [sample for sample, state in zip(samples, states, strict=True) if state not in rows]
+    # A file that failed is tried again, since a codec may have been missing or a network drive away.
+    if rows and old_states == states and all(isinstance(e, str) for e in decode_all(manifest, changed, shape, fit)):
+        return opened(entry, manifest, old_index, shape)
+    if shutil.disk_usage(folder).free < len(states) * math.prod(shape):  # there is no room for two entries
+        rows, changed, old_images = {}, samples, np.empty(0)
+    remove_stale(folder, "" if rows else slot)
+    entry, new = Path(tempfile.mkdtemp(prefix=f"{slot}-", dir=folder)), decode_all(manifest, changed, shape, fit)
+    (entry / "source").write_bytes(os.fsencode(manifest.root.resolve()))
+    images = (copied(old_images[rows[s]], old_index[rows[s]]) if s in rows else next(new) for s in states)
+    with open(entry / "images", "w+b") as file:
+        index = write_images(file, images)
+    (entry / "index.json").write_text(json.dumps([index, states]), encoding="utf-8")
+    return opened(entry, manifest, index, shape)
 
 
-def _states(manifest: Manifest) -> list[str]:
-    """For each sample, a text that changes when its files do, or the way that they are read."""
-
-    @cache  # a file may hold many samples
-    def state(path: str | None) -> str:
-        with suppress(OSError):  # decoding will report it
-            if stat := path and os.stat(path):
-                # The change time catches a rewrite that keeps the size and date. The inode tells apart files that were
-                # unpacked in one tick of the clock, when one takes the other's place as their folders are renamed.
-                return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
-        return ""
-
-    hooks = digest(ascii((manifest.read_pixels, manifest.read_mask)).encode())
-    return [f"{hooks} {state(sample.path)} {state(sample.mask)} {sample.name}" for sample in manifest.samples]
+def state_of(path: str) -> str:
+    """A text that changes with the file, even if it keeps its size and date, or trades places with another."""
+    with suppress(OSError):  # decoding will report it
+        stat = os.stat(path)
+        return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
+    return ""
 
 
-def _has_recovered(stored: Cached, manifest: Manifest, shape: Shape, fit: str) -> bool:
-    """Whether a file that failed can now be read, as when a codec was missing or a network drive was away."""
-    samples = manifest.samples
-    failed = replace(manifest, splits={"train": [samples[place] for place in stored.faults]})
-    return bool(stored.faults) and not all(isinstance(each, str) for each in decode_all(failed, shape, fit))
+def copied(pixels: np.ndarray, entry: dict) -> Decoded:
+    # only: high_depth
+    pixels = pixels if "high_depth" in entry else pixels.astype(np.uint8)
+    # only: segmentation
+    if "mask_digest" in entry:
+        return Decoded(pixels[..., :-1], entry["size"], entry["digest"], pixels[..., -1], entry["mask_digest"])
+    return Decoded(pixels, entry["size"], entry["digest"])
 
 
-def _build(entry: Path, manifest: Manifest, states: list[str], shape: Shape, fit: str) -> None:
-    slot = entry.name.partition("-")[0]
-    partial = entry.with_name(f"{slot}-partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    earlier = list(entry.parent.glob(f"{slot}-*"))
-    if shutil.disk_usage(entry.parent).free < len(states) * shape[1] * shape[2] * (4 * shape[0] + 1):
-        _remove(earlier)  # there may be no room for both
-    partial.mkdir(mode=0o700)
-    try:
-        (partial / "source").write_bytes(os.fsencode(manifest.root.resolve()))
-        (partial / "states.json").write_text(json.dumps(states), encoding="utf-8")
-        write_entry(partial, _copied_or_decoded(earlier, manifest, states, shape, fit), manifest, shape)
-        _remove(earlier)
-        partial.rename(entry)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+def opened(entry: Path, manifest: Manifest, index: list, shape: Shape) -> Prepared:
+    """A lock that lives as long as the data keeps other runs from removing the entry."""
+    data = Prepared(manifest, entry / "images", index, shape)
+    weakref.finalize(data, FileLock(entry / f"{os.getpid()}-{id(data)}.lock").acquire().lock.release)
+    return data
 
 
-def _copied_or_decoded(
-    earlier: list[Path], manifest: Manifest, states: list[str], shape: Shape, fit: str
-) -> Iterator[Decoded | str]:
-    rows: dict[str, int] = {}
-    with suppress(IndexError, FileNotFoundError, ValueError):  # there is none, or it is damaged
-        old, known = open_entry(earlier[0], shape), json.loads((earlier[0] / "states.json").read_text(encoding="utf-8"))
-        rows = {state: row for row, state in enumerate(s for place, s in enumerate(known) if place not in old.faults)}
-    new = [sample for sample, state in zip(manifest.samples, states, strict=True) if state not in rows]
-    with closing(decode_all(replace(manifest, splits={"train": new}), shape, fit)) as decoded:
-        yield from (old.row(rows[state]) if state in rows else next(decoded) for state in states)
-
-
-def _remove(entries: list[Path]) -> None:
-    for entry in entries:
-        shutil.rmtree(entry, ignore_errors=True)
-
-
-def _remove_stale(folder: Path, own_slot: str) -> None:
-    """Removes other slots' entries that are unfinished, long unused or made from a folder now gone."""
-    for entry in list(folder.iterdir()):
-        if not (match := ENTRY_NAME.fullmatch(entry.name)) or match[1] == own_slot:
-            continue
-        with suppress(Timeout, OSError), FileLock(folder / f"{match[1]}.lock", timeout=0):
-            is_unused = time.time() - entry.stat().st_mtime > UNUSED_DAYS * 24 * 3600
-            if match[2] == "partial" or is_unused or not os.path.exists((entry / "source").read_bytes()):
+def remove_stale(folder: Path, own_slot: str) -> None:
+    """Removes this slot's other entries, and those that are unfinished, long unused or made from a folder now gone."""
+    for entry in folder.glob(f"{'[0-9a-f]' * 32}-*"):
+        slot = entry.name.partition("-")[0]
+        with suppress(Timeout, OSError), FileLock(folder / f"{slot}.lock", is_singleton=True).acquire(timeout=0):
+            is_recent = time.time() - entry.stat().st_mtime < UNUSED_SECONDS and (entry / "index.json").exists()
+            if slot == own_slot or not is_recent or not os.path.exists((entry / "source").read_bytes()):
+                for path in entry.glob("*.lock"):  # one that a run still holds raises Timeout
+                    FileLock(path).acquire(timeout=0).lock.release()
                 shutil.rmtree(entry)

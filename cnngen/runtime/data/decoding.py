@@ -1,4 +1,4 @@
-"""Decodes every image and mask of a data set, and takes their digests on the way."""
+"""Decodes every image of a data set, and takes its digest on the way."""
 
 import hashlib
 from collections.abc import Callable, Generator
@@ -9,18 +9,20 @@ import numpy as np
 
 from ..common import workers
 from ..common.errors import InputError
-from ..images import decoding as images
+from ..images.decoding import fit_mask, fit_pixels, read_fitted, to_channels
 from ..images.geometry import Shape, Size
 from .manifest import Manifest, Sample
 
-Hook = Callable[[Sample], np.ndarray] | None
-
 
 class Decoded(NamedTuple):
-    pixels: np.ndarray  # (H, W, C), as `images.read_fitted` gives them
+    """One image, fitted to the network's input."""
+
+    pixels: np.ndarray  # (H, W, C)
     size: Size  # of the upright original
-    digest: str  # equal for identical images
+    digest: str  # equal for identical files
+    # only: segmentation
     mask: np.ndarray | None = None
+    # only: segmentation
     mask_digest: str = ""
 
 
@@ -28,29 +30,41 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def decode_all(manifest: Manifest, shape: Shape, fit: str) -> Generator[Decoded | str, None, None]:
-    """For each of `dataset.samples`, its fitted pixels or else what is wrong with it."""
-    decode = partial(_decode, shape, fit, manifest.read_pixels, manifest.read_mask)
-    # A hook's images are in memory already, and each worker would load them all again.
-    return workers.each(decode, manifest.samples, "Decoding", pool=manifest.read_pixels is None)
+def decode_all(manifest: Manifest, samples: list[Sample], shape: Shape, fit: str) -> Generator:
+    """For each sample, its image or else what is wrong with it."""
+    decode = partial(decode_one, shape, fit)
+    # only: arrays
+    if manifest.read_pixels:  # the images are in memory already, and each worker would load them all again
+        return (from_array(manifest.read_pixels(sample), shape, fit, sample) for sample in samples)
+    # only: segmentation
+    if manifest.read_mask:
+        decode = partial(with_mask, manifest.read_mask, shape, fit)
+    return workers.each(decode, samples, "Decoding", group=2**22 // (shape[1] * shape[2]) + 4 * workers.WORKERS)
 
 
-def _decode(shape: Shape, fit: str, read_pixels: Hook, read_mask: Hook, sample: Sample) -> Decoded | str:
+def decode_one(shape: Shape, fit: str, sample: Sample) -> Decoded | str:
     try:
-        with images.reading(sample.path):
-            if read_pixels:
-                pixels = images.to_channels(read_pixels(sample), shape[0])
-                data, (height, width) = pixels.tobytes(), pixels.shape[:2]
-                pixels = images.fit_pixels(pixels, shape[1:], fit)
-            else:
-                data = images.contents(sample.path)
-                pixels, (height, width) = images.decode_fitted(data, shape, fit)
-            decoded = Decoded(pixels, (height, width), digest(data))
-        if read_mask is None:
-            return decoded
+        pixels, size, data = read_fitted(sample.path, shape, fit)
+    except InputError as error:
+        return str(error)
+    return Decoded(pixels, size, digest(data))
+
+
+def from_array(values: np.ndarray, shape: Shape, fit: str, sample: Sample) -> Decoded | str:
+    try:
+        pixels = to_channels(values, shape[0])
+    except ValueError as error:
+        return f"{sample.path}: {error}"
+    return Decoded(fit_pixels(pixels, shape[1:], fit), (pixels.shape[0], pixels.shape[1]), digest(pixels.tobytes()))
+
+
+def with_mask(read_mask: Callable[[Sample], np.ndarray], shape: Shape, fit: str, sample: Sample) -> Decoded | str:
+    if isinstance(image := decode_one(shape, fit, sample), str):
+        return image
+    try:
         mask = read_mask(sample)
     except InputError as error:
         return str(error)
-    if mask.shape != decoded.size:
-        return f"{sample.mask}: the mask is {mask.shape[0]}x{mask.shape[1]}, but its image is {height}x{width}"
-    return decoded._replace(mask=images.fit_mask(mask, shape[1:], fit), mask_digest=digest(mask.tobytes()))
+    if mask.shape != image.size:
+        return "{}: the mask is {}x{}, but its image is {}x{}".format(sample.mask, *mask.shape, *image.size)
+    return image._replace(mask=fit_mask(mask, shape[1:], fit), mask_digest=digest(mask.tobytes()))

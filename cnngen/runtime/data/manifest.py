@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-IGNORED = 255  # in a mask of class indices: a pixel that is neither trained on nor scored
+from ..images.geometry import IGNORED as IGNORED
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,6 @@ class Manifest:
     sources: set[str] = field(default_factory=set)  # the label files, split lists and class lists that were read
     # only: masks
     mask_values: list[int | str] | None = None  # what `DataOptions.mask_values` would be for this data
-    is_subset: bool = False  # a few samples of a larger data set, which are cached apart from it
 
     @property
     def samples(self) -> list[Sample]:

@@ -1,101 +1,106 @@
-"""Turns a data set's listing into arrays that are ready to train on."""
+"""Stores a data set's decoded images in one memory-mapped file, and splits them."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
-from pathlib import Path
-from typing import Literal
+import tempfile
+from collections.abc import Iterable
+from typing import IO, Any
 
 import numpy as np
 
 from ..common.errors import InputError
 from ..common.messages import counted, itemised
 from ..images.geometry import Shape
-from . import split
-from .cache import cached, in_memory
-from .decoding import digest
-from .manifest import DataOptions, Manifest, Sample
+from .decoding import Decoded, decode_all, digest
+from .manifest import DataOptions, Manifest
+from .split import held_out_counts, hold_out
 
 
-@dataclass(frozen=True)
 class Prepared:
-    """Every array has a row for each sample."""
+    """A decoded data set, with a row for each sample."""
 
-    classes: list[str]
-    samples: list[Sample]
-    images: np.ndarray  # (N, H, W, C), not to be written: uint8, or raw values as float32 if any image is deep
-    deep: np.ndarray  # (N,): whether the image has more than 8 bits a value
-    sizes: np.ndarray  # (N, 2): the height and width of the upright original
-    masks: np.ndarray | None  # (N, H, W): class indices or IGNORED
-    read_mask: Callable[[Sample], np.ndarray] | None  # the same at the original's size
-    splits: dict[str, np.ndarray]  # the rows of "train", "val" and, if there is one, "test"
-    fingerprint: str  # changes with the images, labels or split, but not with where or when the files were written
-    notes: list[str]
+    def __init__(self, manifest: Manifest, file: Any, index: list[dict[str, Any]], shape: Shape) -> None:
+        self.manifest, self.classes, self.samples = manifest, manifest.classes, manifest.samples
+        self.index = index  # each image's "size" and "digest", or else its "fault"
+        self.images = map_images(file, index, shape)  # (N, H, W, C)
+        # only: segmentation
+        self.images, self.masks = self.images[..., : shape[0]], self.images[..., -1]
+        names = [split for split, samples in manifest.splits.items() for _ in samples]
+        readable = [row for row, entry in enumerate(index) if "digest" in entry]
+        self.splits = {split: [row for row in readable if names[row] == split] for split in manifest.splits}
 
+    def check(self, skip_bad: bool) -> None:
+        if faults := [entry["fault"] for entry in self.index if "fault" in entry]:
+            if not (skip_bad and all(self.splits.values())):
+                fix = "They are a whole split" if skip_bad else "Fix or remove them, or pass --skip-bad"
+                raise InputError(itemised(f"{counted(len(faults), 'image')} cannot be used. {fix}:", faults))
+            print(itemised(f"Skipped {counted(len(faults), 'image')}:", faults))
 
-def prepare(
-    manifest: Manifest,
-    options: DataOptions,
-    shape: Shape,
-    fit: str,
-    *,
-    cache: Path | Literal[False] | None = None,
-    skip_bad: bool = False,
-    hold_out: bool = True,
-) -> Prepared:
-    """Decodes the images unless they are cached and, with `hold_out`, takes missing splits out of "train"."""
-    shape = (shape[0], shape[1], shape[2])
-    stored = in_memory(manifest, shape, fit) if cache is False else cached(manifest, shape, fit, cache)
-    notes = list(manifest.notes)
-    if faults := list(stored.faults.values()):
-        bad = counted(len(faults), "image")
-        if not skip_bad:
-            raise InputError(itemised(f"{bad} cannot be used. Fix or remove them, or pass --skip-bad:", faults))
-        notes.append(itemised(f"Skipped {bad}:", faults))
+    def hold_out(self, options: DataOptions) -> None:
+        """Takes the splits that the data lacks out of its training split."""
+        if counts := held_out_counts(self.manifest, options, len(train := self.splits["train"])):
+            samples, digests = [self.samples[row] for row in train], [self.index[row]["digest"] for row in train]
+            for split, indices in hold_out(samples, digests, counts, options.task).items():
+                self.splits[split] = [train[index] for index in indices]
+            print("Held out", " and ".join(f"{len(self.splits[split]):,} images as {split}" for split in counts))
+        self.splits = {split: self.splits[split] for split in ("train", "val", "test") if split in self.splits}
 
-    samples: list[Sample] = []
-    rows: dict[str, list[int]] = {name: [] for name in manifest.splits}
-    for place, (name, sample) in enumerate((name, s) for name, members in manifest.splits.items() for s in members):
-        if place not in stored.faults:
-            rows[name].append(len(samples))
-            samples.append(sample)
-    if empty := [name for name in rows if not rows[name]]:
-        raise InputError(itemised(f"no image of the {empty[0]} split can be used:", faults))
+    def key(self, row: int) -> int:
+        """A number that stands for an image's contents, or 0 if it cannot be read."""
+        return int(self.index[row].get("digest", "0")[:15], 16)
 
-    train = rows["train"]
-    if hold_out and (counts := split.held_out_counts(manifest, options, len(train))):
-        parts = split.hold_out([samples[r] for r in train], [stored.digests[r] for r in train], counts, options.task)
-        rows |= {name: [train[index] for index in indices] for name, indices in parts.items()}
-        notes += [f"Held out {len(rows[name]):,} of {len(train):,} training images as {name}" for name in counts]
-    rows = {name: rows[name] for name in ("train", "val", "test") if name in rows}
-    if hold_out and options.task == "detection" and not manifest.is_subset:
-        for name in ("train", "val"):  # every epoch would score 0, and the first be kept as the best
-            split.require_boxes((samples[row] for row in rows[name]), name)
-
-    labels = [(sample.label, sample.values, sample.boxes) for sample in samples]
-    return Prepared(
-        classes=manifest.classes,
-        samples=samples,
-        images=stored.images,
-        deep=np.array(stored.deep),
-        sizes=np.array(stored.sizes),
-        masks=stored.masks,
-        read_mask=manifest.read_mask,
-        splits={name: np.array(members) for name, members in rows.items()},
-        fingerprint=digest(ascii((manifest.classes, stored.digests, stored.mask_digests, labels, rows)).encode()),
-        notes=notes,
-    )
+    def fingerprint(self) -> str:
+        """Changes with the images, the labels or the split, but not with where or when the files were written."""
+        digests = ([entry.get(key, "") for entry in self.index] for key in ("digest", "mask_digest"))
+        labels = [(each.label, getattr(each, "values", ()), getattr(each, "boxes", ())) for each in self.samples]
+        return digest(ascii((self.classes, *digests, labels, self.splits)).encode())
 
 
-def limit(manifest: Manifest, count: int) -> Manifest:
-    """At most `count` samples of each split, taken from each class in turn."""
-    splits = {}
-    for name, samples in manifest.splits.items():
-        by_class = defaultdict(list)
-        for sample in samples:
-            by_class[min(sample.class_ids, default=-1)].append(sample)
-        in_turn = [sample for sample in chain.from_iterable(zip_longest(*by_class.values())) if sample]
-        # So few images may all share a group, which would leave nothing to hold out.
-        splits[name] = [sample._replace(group=None) for sample in in_turn[:count]]
-    return replace(manifest, splits=splits, is_subset=True)
+def decoded(manifest: Manifest, shape: Shape, fit: str) -> Prepared:
+    """Decodes the images into a temporary file, which has no name and so leaves nothing behind."""
+    with tempfile.TemporaryFile() as file:
+        return Prepared(manifest, file, write_images(file, decode_all(manifest, manifest.samples, shape, fit)), shape)
+
+
+def write_images(file: IO[bytes], images: Iterable[Decoded | str]) -> list[dict[str, Any]]:
+    """Writes each image at its row, and returns the index."""
+    index: list[dict[str, Any]] = []
+    # only: high_depth
+    dtype = "uint8"
+    for row, image in enumerate(images):
+        if isinstance(image, str):
+            index.append({"fault": image})
+            continue
+        index.append({"size": image.size, "digest": image.digest})
+        # only: segmentation
+        if image.mask is not None:  # it is stored as one more band
+            index[row]["mask_digest"] = image.mask_digest
+            image = image._replace(pixels=np.dstack([image.pixels, image.mask]))
+        # only: high_depth
+        if image.pixels.dtype != np.uint8:  # one such image makes all rows float32
+            index[row]["high_depth"], dtype = True, dtype if dtype == "float32" else widen(file)
+        # only: high_depth
+        image = image._replace(pixels=image.pixels.astype(dtype, copy=False))
+        file.seek(row * image.pixels.nbytes)
+        file.write(image.pixels.tobytes())
+    file.flush()
+    return index
+
+
+def widen(file: IO[bytes]) -> str:
+    """Rewrites the bytes that the file holds as float32, the last first, so that none is lost before it is read."""
+    end = file.tell()
+    for start in reversed(range(0, end, 2**20)):
+        file.seek(start)
+        values = np.frombuffer(file.read(min(2**20, end - start)), np.uint8)
+        file.seek(4 * start)
+        file.write(values.astype(np.float32).tobytes())
+    return "float32"
+
+
+def map_images(file: Any, index: list[dict[str, Any]], shape: Shape) -> np.ndarray:
+    count = max((row + 1 for row, entry in enumerate(index) if "digest" in entry), default=0)
+    (bands, height, width), dtype = shape, "uint8"
+    # only: high_depth
+    dtype = "float32" if any("high_depth" in entry for entry in index) else dtype
+    # only: segmentation
+    bands += any("mask_digest" in entry for entry in index)
+    return np.asarray(np.memmap(file, dtype, "r", shape=(count, height, width, bands))) if count else np.empty((0, 1))

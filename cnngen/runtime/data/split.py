@@ -1,14 +1,16 @@
 """Holds validation and test images out of the training split, the same ones on every run and machine."""
 
 import hashlib
+import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from ..common.errors import InputError
 from .manifest import DataOptions, Manifest, Sample
 
 VAL_SHARE = 0.2
-MOST_VAL_IMAGES = 5000
+MAX_VAL_IMAGES = 5000
 
 
 def training_size(manifest: Manifest, options: DataOptions) -> int:
@@ -22,17 +24,22 @@ def training_size(manifest: Manifest, options: DataOptions) -> int:
 
 def held_out_counts(manifest: Manifest, options: DataOptions, available: int) -> dict[str, int]:
     """How many of the available training images each missing split should take."""
+    counts = {} if "val" in manifest.splits else {"val": max(1, min(round(available * VAL_SHARE), MAX_VAL_IMAGES))}
+    # only: val or test
+    counts = chosen_counts(manifest, options, available, counts)
+    if counts and sum(counts.values()) >= available:
+        raise InputError(f"holding out {sum(counts.values())} of {available} images leaves none to train on")
+    return counts
+
+
+def chosen_counts(manifest: Manifest, options: DataOptions, available: int, usual: dict[str, int]) -> dict[str, int]:
     counts = {}
     for split, share in (("test", options.test), ("val", options.val)):
         if isinstance(share, float):
             if split in manifest.splits:
                 raise InputError(f"`{split} = {share}` holds images out, but the data has a {split} split. Remove it")
             counts[split] = max(1, round(available * share))
-    if "val" not in counts and "val" not in manifest.splits:
-        counts["val"] = max(1, min(round(available * VAL_SHARE), MOST_VAL_IMAGES))
-    if counts and sum(counts.values()) >= available:
-        raise InputError(f"holding out {sum(counts.values())} of {available} images leaves none to train on")
-    return counts
+    return counts | {split: count for split, count in usual.items() if split not in counts}
 
 
 def require_boxes(samples: Iterable[Sample], split: str) -> None:
@@ -43,32 +50,35 @@ def require_boxes(samples: Iterable[Sample], split: str) -> None:
 def hold_out(
     samples: Sequence[Sample], digests: Sequence[str], counts: dict[str, int], task: str
 ) -> dict[str, list[int]]:
-    """Indices into `samples` for "train" and for each split in `counts`."""
-    classes = strata(samples, task)
-    clusters = _clusters(samples, digests)
+    """Indices into `samples` for "train" and for each split in `counts`. Identical files stay on one side."""
+    # only: group or table
+    digests = joined_by_group(samples, digests)
+    copies = defaultdict(list)
+    for index, digest in enumerate(digests):
+        copies[digest].append(index)
+    clusters = [copies[key] for key in sorted(copies, key=lambda key: hashlib.sha256(ascii(key).encode()).digest())]
+    classes = [sample.label for sample in samples]
+    # only: multilabel or detection
+    classes = rarest_classes(samples) if task in ("multilabel", "detection") else classes
     splits = {}
     for split, count in counts.items():
         if len(clusters) < 2:
             raise InputError(f"cannot hold out a {split} split: too many images are identical or share a `group`")
-        taken = _take(clusters, classes, count)
+        taken = take_stratified(clusters, classes, count)
         splits[split] = sorted(index for place in taken for index in clusters[place])
         clusters = [cluster for place, cluster in enumerate(clusters) if place not in taken]
     return {"train": sorted(index for cluster in clusters for index in cluster), **splits}
 
 
-def strata(samples: Sequence[Sample], task: str) -> list[int]:
-    """The class that each sample counts towards: its rarest one, or -1 if it has none."""
-    if task == "regression":
-        return [-1] * len(samples)
-    if task == "classification":
-        return [sample.label for sample in samples]
+def rarest_classes(samples: Sequence[Sample]) -> list[int]:
+    """The class that each sample counts towards, or -1 if it has none."""
     present = [sample.class_ids for sample in samples]
     frequency = Counter(label for labels in present for label in labels)
     return [min(labels, key=lambda label: (frequency[label], label), default=-1) for labels in present]
 
 
-def _clusters(samples: Sequence[Sample], digests: Sequence[str]) -> list[list[int]]:
-    """Sets of samples that are linked by identical files or a shared group, in a fixed pseudo-random order."""
+def joined_by_group(samples: Sequence[Sample], digests: Sequence[str]) -> list[str]:
+    """A key for each sample, which is equal for those that identical files or a shared group link."""
     parents: dict[str, str] = {}
 
     def find(key: str) -> str:
@@ -80,31 +90,34 @@ def _clusters(samples: Sequence[Sample], digests: Sequence[str]) -> list[list[in
     for sample, digest in zip(samples, digests, strict=True):
         if sample.group:
             parents[find(digest)] = find(f"group {sample.group}")
-    clusters = defaultdict(list)
-    for index, digest in enumerate(digests):
-        clusters[find(digest)].append(index)
-    return [clusters[key] for key in sorted(clusters, key=lambda key: hashlib.sha256(ascii(key).encode()).digest())]
+    return [find(digest) for digest in digests]
 
 
-def _take(clusters: list[list[int]], classes: list[int], count: int) -> set[int]:
+def take_stratified(clusters: list[list[int]], classes: list[int], count: int) -> set[int]:
     """The places of clusters that hold about `count` samples, in the proportions of their classes."""
     remaining = Counter(classes[index] for cluster in clusters for index in cluster)
     # Ranked by how far through its class each cluster lies, any prefix of the clusters is stratified.
-    passed: Counter[int] = Counter()
-    ranks = []
+    passed, ranks, taken = Counter[int](), [], set()
     for cluster in clusters:
         label = classes[cluster[0]]
         ranks.append((passed[label] + len(cluster) / 2) / remaining[label])
         passed[label] += len(cluster)
-
-    taken = set()
     for place in sorted(range(len(clusters)), key=ranks.__getitem__):
         if count <= 0:
             break
         members = Counter(classes[index] for index in clusters[place])
-        empties_a_class = any(remaining[label] == number for label, number in members.items())
-        if members.total() < 2 * count and not empties_a_class:
+        if members.total() < 2 * count and all(remaining[label] > number for label, number in members.items()):
             taken.add(place)
             remaining.subtract(members)
             count -= members.total()
     return taken or {min(range(len(clusters)), key=lambda place: len(clusters[place]))}
+
+
+def subset(manifest: Manifest, count: int) -> Manifest:
+    """At most `count` random samples of each split."""
+    splits = {name: random.Random(0).sample(each, min(count, len(each))) for name, each in manifest.splits.items()}
+    # only: group or table
+    # Nothing could be held out of a single group.
+    if len(groups := {sample.group for sample in splits["train"]}) == 1:
+        splits["train"] += [sample for sample in manifest.splits["train"] if sample.group not in groups][:1]
+    return replace(manifest, splits=splits)

@@ -1,8 +1,7 @@
-"""Checkpoints: tensors and plain values only, each written whole or not at all."""
+"""Reads checkpoints, which hold only tensors and plain values, and checks that a model is the one that was trained."""
 
-import io
-import os
-from collections.abc import Mapping
+import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -10,28 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from ..common.errors import InputError
-from ..common.messages import itemised
+from ..common.messages import first_few
+from ..images.geometry import Shape
+from .device import inference
 
 FORMAT = 1
-
-
-def write_atomically(path: Path, content: bytes | memoryview) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise InputError(f"cannot write {path}: {error.strerror}. What was saved before is intact") from None
-
-
-def save(path: Path, checkpoint: Mapping[str, Any]) -> None:
-    buffer = io.BytesIO()  # torch.save would report a full disk in words of its own
-    torch.save({"format": FORMAT, **checkpoint}, buffer)
-    write_atomically(path, buffer.getbuffer())
 
 
 def read_tensors(path: Path) -> Any:
@@ -44,30 +26,33 @@ def read_tensors(path: Path) -> Any:
         raise InputError(f"{path} is damaged, or holds more than tensors and plain values") from None
 
 
-def load(path: Path) -> dict[str, Any]:
-    checkpoint = read_tensors(path)
-    if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get("format"), int) or "model" not in checkpoint:
-        raise InputError(f"{path} is not a checkpoint from train.py. Give a run's best.pt")
-    if checkpoint["format"] > FORMAT:
-        raise InputError(f"{path} has format {checkpoint['format']}, newer than this code. Render the project again")
-    return checkpoint
+def layers_of(model: nn.Module) -> list[str]:
+    return sorted(repr(module) for module in model.modules() if not any(module.children()))
 
 
-def on_cpu(tensors: Mapping[str, Any]) -> dict[str, Tensor]:
-    """Copies that later steps leave alone, laid out plainly."""
-    values = {name: tensor for name, tensor in tensors.items() if torch.is_tensor(tensor)}
-    return {name: t.detach().to("cpu", memory_format=torch.contiguous_format, copy=True) for name, t in values.items()}
+def probe(model: nn.Module, shape: Shape) -> Tensor:
+    """Some of the model's outputs for a fixed image. They tell apart models whose weights have the same shapes."""
+    device = next(model.parameters()).device
+    image = (torch.arange(math.prod(shape)) ** 2 % 101 / 25 - 2).view(1, *shape)
+    with inference(device):
+        outputs = model.eval()(image.to(device)).flatten()
+    return outputs[:: len(outputs) // 251 + 1].cpu().clone()
 
 
-def load_weights(model: nn.Module, weights: Mapping[str, Tensor], source: Path) -> None:
-    own = model.state_dict()
-    faults = [f"{key} is missing" for key in own if key not in weights]
-    faults += [f"{key} is not in the model" for key in weights if key not in own]
-    faults += [
-        f"{key} is {list(weights[key].shape)}, but the model's is {list(own[key].shape)}"
-        for key in own
-        if key in weights and weights[key].shape != own[key].shape
-    ]
-    if faults:
-        raise InputError(itemised(f"{source} was trained with another model than model.py's:", faults))
-    model.load_state_dict(weights)
+def load_weights(model: nn.Module, checkpoint: dict[str, Any], path: Path) -> None:
+    """Refuses a model that would compute something other than the one that was trained."""
+    try:
+        model.load_state_dict(checkpoint["model"])
+        if (expected := checkpoint.get("probe")) is not None:
+            difference = (probe(model, checkpoint["preprocessing"]["input"]) - expected).abs().max()
+            if difference > 1e-3 * expected.abs().max() + 1e-5:
+                raise RuntimeError(f"It gives other outputs. {changed_layers(model, checkpoint)}")
+    except RuntimeError as error:
+        raise InputError(f"{path} was trained with another model than model.py's. {str(error)[:1000]}") from None
+
+
+def changed_layers(model: nn.Module, checkpoint: dict[str, Any]) -> str:
+    now = Counter(layers_of(model))
+    before = Counter(checkpoint.get("layers", now))
+    was, has = (first_few(layers, 3) or "nothing" for layers in (before - now, now - before))
+    return "" if before == now else f"The model had {was} where it now has {has}"

@@ -1,6 +1,7 @@
 """Decodes an image and fits it to the network's input, the same way for training and prediction."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,36 +10,25 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from ..common.errors import InputError
-from ..data.manifest import IGNORED
 from . import high_depth
-from .geometry import Shape, Size, placement
+from .geometry import IGNORED, Shape, Size, check_size, placement
 from .orientation import upright_image
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 DRAFT_MARGIN = 2  # a JPEG file may be decoded at a reduced size that is still this many times the input's
 
 
-def read_fitted(path: Path | str, shape: Shape, fit: str) -> tuple[np.ndarray, Size]:
-    """The (H, W, C) pixels that the network is given, and the upright original's height and width."""
-    with reading(path):
-        return decode_fitted(contents(path), shape, fit)
-
-
-def decode_fitted(data: bytes, shape: Shape, fit: str) -> tuple[np.ndarray, Size]:
-    """`read_fitted`, from a file's bytes."""
-    pixels, shrink = decode(data, shape[0], least_side=DRAFT_MARGIN * max(shape[1:]))
-    return fit_pixels(pixels, shape[1:], fit), (pixels.shape[0] * shrink, pixels.shape[1] * shrink)
+def read_fitted(path: Path | str, shape: Shape, fit: str) -> tuple[np.ndarray, Size, bytes]:
+    """The (H, W, C) pixels that the network is given, the upright original's height and width, and the file."""
+    with reading(path), open(path, "rb", buffering=0) as file:
+        pixels, shrink = decode(data := file.readall(), shape[0], min_side=DRAFT_MARGIN * max(shape[1:]))
+    return fit_pixels(pixels, shape[1:], fit), (pixels.shape[0] * shrink, pixels.shape[1] * shrink), data
 
 
 def load(path: Path | str, channels: int | None) -> np.ndarray:
     """Upright (H, W, C) pixels: uint8 for an 8-bit image, else its raw values as float32. None keeps its channels."""
     with reading(path):
-        return decode(contents(path), channels)[0]
-
-
-def contents(path: Path | str) -> bytes:
-    with open(path, "rb", buffering=0) as file:  # pathlib would add a tenth for small images
-        return file.readall()
+        return decode(Path(path).read_bytes(), channels)[0]
 
 
 @contextmanager
@@ -46,43 +36,51 @@ def reading(path: Path | str) -> Iterator[None]:
     """Turns any failure to read or decode into an InputError that names the file."""
     try:
         yield
-    except InputError:
-        raise
-    except Image.DecompressionBombError:  # Pillow's own limit, which is a little higher
-        raise InputError(f"{path}: the image {high_depth.too_large()}") from None
     except UnidentifiedImageError:
-        raise InputError(f"{path}: not an image in a format that can be read") from None
+        message = f"{path}: not an image in a format that can be read"
+        # only: not high_depth
+        message += ". If it has more than 8 bits a value, set `high_depth = true`" * (".tif" in str(path).lower())
+        raise InputError(message) from None
     except Exception as error:  # decoders raise all sorts on a damaged file
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def decode(data: bytes, channels: int | None, least_side: int | None = None) -> tuple[np.ndarray, int]:
-    """What `load` gives, and by how much its sides were divided to save time. They stay at least `least_side`."""
+def decode(data: bytes, channels: int | None, min_side: int | None = None) -> tuple[np.ndarray, int]:
+    """Upright (H, W, C) pixels, and by how much a JPEG file's sides were divided to save time."""
     if not data:
         raise ValueError("the file is empty")
+    # only: high_depth
     if (bands := high_depth.decode(data, keep_alpha=channels in (2, 4))) is not None:
         return to_channels(bands, channels), 1
-    image, shrink = open_upright(data, least_side)
-    return pixels_of(image, channels), shrink
-
-
-def pixels_of(image: Image.Image, channels: int | None) -> np.ndarray:
+    image, shrink = open_upright(data, min_side)
+    # only: high_depth
     if image.mode.startswith(("I", "F")):
-        return to_channels(np.asarray(image), channels)
+        return to_channels(np.asarray(image), channels), shrink
+    # only: not high_depth
+    # Pillow cuts 16-bit colour down to 8 bits without a word. Only the raw mode of its tiles shows that.
+    if image.mode.startswith(("I", "F")) or (
+        data[:2] != b"\xff\xd8" and re.search(";16[BLN]", str(Image.open(io.BytesIO(data)).tile))
+    ):
+        raise ValueError("it has more than 8 bits a value. Set `high_depth = true` under [data] in the spec")
+    # only: alpha_band
     if channels in (2, 4):  # asked for by number, alpha is a band like any other
-        return np.asarray(image.convert("LA" if channels == 2 else "RGBA"))
+        return np.asarray(image.convert("LA" if channels == 2 else "RGBA")), shrink
+    # only: high_depth
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return to_channels(np.asarray(image if image.mode == mode else image.convert(mode)), channels)
+    # only: high_depth
+    if channels != 3:
+        return to_channels(np.asarray(image if image.mode == mode else image.convert(mode)), channels), shrink
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB")), shrink
 
 
-def open_upright(data: bytes, least_side: int | None = None) -> tuple[Image.Image, int]:
+def open_upright(data: bytes, min_side: int | None = None) -> tuple[Image.Image, int]:
     image = Image.open(io.BytesIO(data), formats=FORMATS)
-    high_depth.check_size(image.height, image.width)
     width, height = image.size
-    if least_side:  # only a divisor of both sides keeps masks and boxes exactly in place
-        shrink = next((n for n in (8, 4, 2) if width % n == height % n == 0 and min(image.size) >= n * least_side), 1)
+    check_size(height, width)
+    if min_side:  # only a divisor of both sides keeps every pixel exactly in place
+        shrink = next((n for n in (8, 4, 2) if width % n == height % n == 0 and min(image.size) >= n * min_side), 1)
         image.draft(None, (width // shrink, height // shrink))  # formats other than JPEG ignore it
     shrink, upright = width // image.width, upright_image(image)
     upright.load()  # so that a damaged file fails here
@@ -90,39 +88,39 @@ def open_upright(data: bytes, least_side: int | None = None) -> tuple[Image.Imag
 
 
 def to_channels(pixels: np.ndarray, channels: int | None) -> np.ndarray:
-    """Turns (H, W) or (H, W, bands) values of any type into (H, W, channels) of uint8 or float32."""
+    """Turns (H, W) or (H, W, bands) values into (H, W, channels)."""
     pixels = np.atleast_3d(pixels)
     if pixels.dtype != np.uint8:
         pixels = pixels.astype(np.float32)
         if not (finite := np.isfinite(pixels)).all():  # NaN marks missing data, and would spread through the network
             pixels[~finite] = pixels[finite].min() if finite.any() else 0
     bands = pixels.shape[2]
-    if channels in (None, bands):
-        return pixels
-    if (bands, channels) == (1, 3):
-        return pixels.repeat(3, axis=2)
-    if (bands, channels) != (3, 1):
+    # only: grey
+    if (bands, channels) == (3, 1):
+        if pixels.dtype == np.uint8:
+            return np.atleast_3d(np.asarray(Image.fromarray(pixels).convert("L")))
+        return pixels @ np.array([[0.299], [0.587], [0.114]], np.float32)  # Pillow's weights for "L"
+    if channels not in (None, bands) and (bands, channels) != (1, 3):
         raise ValueError(f"the network takes {channels} channels, but the image has {bands}")
-    if pixels.dtype == np.uint8:
-        return np.atleast_3d(np.asarray(Image.fromarray(pixels).convert("L")))
-    return pixels @ np.array([[0.299], [0.587], [0.114]], np.float32)  # Pillow's weights for "L"
+    return pixels if channels in (None, bands) else pixels.repeat(3, axis=2)
 
 
 def fit_pixels(pixels: np.ndarray, target: Size, fit: str) -> np.ndarray:
-    """Resizes with Pillow's bilinear filter to the image's placement, and pastes that on zeros."""
+    """Resizes with Pillow's bilinear filter to the image's placement. What it does not cover is 0."""
     if pixels.shape[:2] == target:
         return pixels
     place = placement(pixels.shape[:2], target, fit)
-    is_rgb = pixels.dtype == np.uint8 and pixels.shape[2] == 3
-    planes = [pixels] if is_rgb else list(pixels.transpose(2, 0, 1))  # Pillow has no mode for other sets of bands
-    resized = [
-        Image.fromarray(plane).resize((place.width, place.height), Image.Resampling.BILINEAR) for plane in planes
-    ]
-    return place.paste(np.dstack([np.asarray(plane) for plane in resized]), target, fill=0)
+    size, view = (place.width, place.height), (-place.left, -place.top, target[1] - place.left, target[0] - place.top)
+    # only: high_depth
+    if pixels.dtype != np.uint8 or pixels.shape[2] != 3:  # Pillow has no mode for these, so each band goes alone
+        bands = (Image.fromarray(band).resize(size, Image.Resampling.BILINEAR) for band in pixels.transpose(2, 0, 1))
+        return np.dstack([np.asarray(band.crop(view)) for band in bands])
+    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR).crop(view))
 
 
 def fit_mask(mask: np.ndarray, target: Size, fit: str) -> np.ndarray:
     """Fits (H, W) uint8 class indices as their image is fitted. Padding is ignored by the loss."""
-    place = placement(mask.shape[:2], target, fit)
+    place, canvas = placement(mask.shape[:2], target, fit), Image.new("L", target[::-1], IGNORED)
     resized = Image.fromarray(mask).resize((place.width, place.height), Image.Resampling.NEAREST)
-    return place.paste(np.asarray(resized), target, fill=IGNORED)
+    canvas.paste(resized, (place.left, place.top))
+    return np.asarray(canvas)

@@ -6,6 +6,8 @@ import numpy as np
 
 Size = tuple[int, int]  # height, width
 Shape = tuple[int, int, int]  # channels, height, width
+MAX_PIXELS = 150_000_000
+IGNORED = 255  # in a mask of class indices: a pixel that is neither trained on nor scored
 
 
 @dataclass(frozen=True)
@@ -18,29 +20,22 @@ class Placement:
     width: int
     original: Size
 
+    # only: detection
     def to_input(self, boxes: np.ndarray) -> np.ndarray:
         """Moves (..., 4) corners, as left, top, right, bottom, from the original's pixels to the input's."""
         return np.asarray(boxes) * self._scale + self._offset
 
+    # only: detection
     def to_original(self, boxes: np.ndarray) -> np.ndarray:
         """The inverse of `to_input`. Neither clips."""
         return (np.asarray(boxes) - self._offset) / self._scale
 
-    def paste(self, resized: np.ndarray, target: Size, fill: int) -> np.ndarray:
-        """Lays an array of this rectangle's size on a canvas of the input's size."""
-        if resized.shape[:2] == target:
-            return resized
-        top, left = max(-self.top, 0), max(-self.left, 0)
-        visible = resized[top : top + target[0], left : left + target[1]]
-        canvas = np.full(target + resized.shape[2:], fill, resized.dtype)
-        top, left = max(self.top, 0), max(self.left, 0)
-        canvas[top : top + visible.shape[0], left : left + visible.shape[1]] = visible
-        return canvas
-
+    # only: detection
     @property
     def _scale(self) -> np.ndarray:
         return np.array([self.width / self.original[1], self.height / self.original[0]] * 2)
 
+    # only: detection
     @property
     def _offset(self) -> np.ndarray:
         return np.array([self.left, self.top] * 2)
@@ -54,3 +49,8 @@ def placement(size: Size, target: Size, fit: str) -> Placement:
         scale = {"crop": max, "pad": min}[fit](height / original[0], width / original[1])
         height, width = (max(1, round(side * scale)) for side in original)
     return Placement((target[0] - height) // 2, (target[1] - width) // 2, height, width, original)
+
+
+def check_size(height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise ValueError(f"{height}x{width} is over the limit of {MAX_PIXELS:,} pixels. Reduce or tile the image")

@@ -5,19 +5,10 @@ import io
 import numpy as np
 from PIL import Image
 
+from .geometry import check_size
 from .orientation import orientation_of, upright_pixels
 
-MAX_PIXELS = 150_000_000
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-
-
-def check_size(height: int, width: int) -> None:
-    if height * width > MAX_PIXELS:
-        raise ValueError(f"{height}x{width} {too_large()}")
-
-
-def too_large() -> str:
-    return f"is over the limit of {MAX_PIXELS:,} pixels. Reduce or tile the image"
 
 
 def decode(data: bytes, keep_alpha: bool) -> np.ndarray | None:

@@ -3,15 +3,7 @@
 import numpy as np
 from PIL import ExifTags, Image
 
-TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+TURNS = ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90")
 SWAPS_SIDES, THEN_MIRRORS, THEN_FLIPS = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
 
 
@@ -28,7 +20,7 @@ def orientation_of(image: Image.Image) -> int:
 def upright_image(image: Image.Image) -> Image.Image:
     """Unlike ImageOps.exif_transpose, this does not write the metadata again, which fails on some cameras' tags."""
     orientation = orientation_of(image)
-    return image.transpose(TURNS[orientation]) if orientation in TURNS else image
+    return image.transpose(Image.Transpose[TURNS[orientation - 2]]) if 2 <= orientation <= 8 else image
 
 
 def upright_pixels(pixels: np.ndarray, orientation: int) -> np.ndarray:

@@ -1,30 +1,40 @@
-"""Brings a checkpoint back to life: its weights, its classes, its preprocessing and its cut-offs."""
+"""Loads a checkpoint: its weights, its classes, its preprocessing and its cut-offs."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import torch
 from torch import nn
 
 from ..common.errors import InputError
-from ..engine import checkpoints
+from ..engine.checkpoints import FORMAT, load_weights, read_tensors
 from ..engine.preprocessing import Preprocessing
 from ..tasks.base import Task
 
 Kind = TypeVar("Kind", bound=Task)
 
 
-def load_trained(path: Path, model: nn.Module, kind: type[Kind], **options: Any) -> Kind:
-    """Loads the weights into `model`, readies it for inference, and returns the task that reads its outputs."""
-    stored = checkpoints.load(path)
-    if stored["task"] != kind.name:
+def load_trained(
+    path: Path, model: nn.Module, kind: type[Kind], classes: list[str] | int, preprocessing: Preprocessing
+) -> Kind:
+    """Readies `model` for inference, and returns its task. Only a bare state dict takes the last two arguments."""
+    stored = read_tensors(path)
+    if isinstance(stored, dict) and all(map(torch.is_tensor, stored.values())):
+        if not len(preprocessing.mean) == len(preprocessing.std) == preprocessing.input[0] or 0 in preprocessing.std:
+            raise InputError(f"{path} is a bare state dict. Give the --mean and --std that it was trained with")
+        names = [str(number) for number in range(classes)] if isinstance(classes, int) else classes
+        stored, task = {"model": stored}, kind(names, preprocessing)
+    elif not isinstance(stored, dict) or stored.get("format") not in range(1, FORMAT + 1):
+        raise InputError(f"{path} is neither a state dict nor a checkpoint that this code knows. Give a run's best.pt")
+    elif stored["task"] != kind.name:
         raise InputError(f"{path} was trained for {stored['task']}, and this project is for {kind.name}")
-    checkpoints.load_weights(model, stored["model"], path)
-    model.eval().requires_grad_(False)
-    task = kind(stored["classes"], Preprocessing(**stored["preprocessing"]), **options)
-    task.restore(stored["task_state"])
+    elif preprocessing.mean or preprocessing.std:
+        raise InputError(f"{path} has its own mean and std. Leave out --mean and --std")
+    else:
+        state = {name: value for name, value in stored["task_state"].items() if hasattr(kind, name)}
+        task = kind(stored["classes"], Preprocessing(**stored["preprocessing"]), **state)
+    # only: detection
+    if kind.name == "detection" and (shape := tuple(task.preprocessing.input)) != preprocessing.input:
+        raise InputError(f"{path} was trained with the input {shape}, and this detector's is {preprocessing.input}")
+    load_weights(model.eval().requires_grad_(False), stored, path)
     return task
-
-
-def override(task: Task, **cutoffs: float | None) -> None:
-    """Replaces the checkpoint's cut-offs with those that are not None."""
-    task.restore({name: value for name, value in cutoffs.items() if value is not None})

@@ -4,6 +4,7 @@ import json
 import logging
 import warnings
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,24 @@ from onnxscript import ir
 from torch import nn
 
 from ..common.errors import InputError
-from ..engine.preprocessing import FULL_RANGE
+from ..common.writing import refuse_foreign_file, write_atomically
 from ..images.geometry import Shape
 from ..tasks.base import Task
 
-INPUT_NAME = "images"
-OPSET = 18  # the oldest that the exporter writes, for the sake of older runtimes
-CHECKED_BATCHES = (1, 3)
-MOST_BYTES = 2_000_000_000  # of weights; the file's format holds 2 GiB in all
+MAX_BYTES = 2_000_000_000  # of weights; the file's format holds 2 GiB in all
+RESIZE = "upright, with Pillow's bilinear filter to sides that are rounded; centred on zeros"
+
+
+def save_onnx(model: nn.Module, task: Task, output: str, path: Path) -> None:
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"{path} should end in .onnx")
+    refuse_foreign_file(path, RESIZE)
+    content = to_onnx(model, task.preprocessing.input, output, describe(task))
+    difference = largest_difference(content, model, task.preprocessing.input)
+    if not difference <= 1e-3:  # the two round differently, usually by less than 1e-5. Written so, NaN fails too
+        raise InputError(f"onnxruntime differs from torch by {difference:.1e}, so nothing was written")
+    write_atomically(path, content)
+    print(f"Saved {path} ({len(content) / 1e6:.1f} MB). onnxruntime agrees with torch to {difference:.0e}")
 
 
 def describe(task: Task) -> dict[str, Any]:
@@ -30,27 +41,27 @@ def describe(task: Task) -> dict[str, Any]:
         "classes": task.classes,
         "input": task.preprocessing.input,
         "fit": task.preprocessing.fit,
-        "resize": "upright, with Pillow's bilinear filter to sides that are rounded; centred on zeros",
+        "resize": RESIZE,
         "scale": "from 0 to 1: bytes are divided by 255, and deeper values are scaled by `range`",
-        "range": task.preprocessing.range or FULL_RANGE,
-        **{name: value for name, value in task.state().items() if name in ("threshold", "iou")},
+        "range": task.preprocessing.range or (0, 65535),
+        # only: two_classes or multilabel or detection
+        **{name: value for name, value in vars(task).items() if name in ("threshold", "iou")},
     }
 
 
 def to_onnx(model: nn.Module, shape: Shape, output: str, metadata: Mapping[str, Any]) -> bytes:
     """The batch's size is left open. Each value of the metadata is stored as JSON."""
-    if (size := sum(weight.nbytes for weight in model.parameters())) > MOST_BYTES:
-        sizes = f"{size / 1e6:,.0f} MB, and one ONNX file holds {MOST_BYTES / 1e6:,.0f} MB"
-        raise InputError(f"the weights take {sizes}. Make the model smaller")
+    if (size := sum(weight.nbytes for weight in model.parameters())) > MAX_BYTES:
+        raise InputError(f"the weights take {size / 1e9:.1f} GB, and one ONNX file holds 2. Make the model smaller")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the operators of libraries that it lacks
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
             model.eval(),
             (torch.rand(2, *shape),),  # a batch of one would be taken for a constant
-            input_names=[INPUT_NAME],
+            input_names=["images"],
             output_names=[output],
             dynamic_shapes=({0: "batch"},),
-            opset_version=OPSET,
+            opset_version=18,  # the oldest that the exporter writes, for the sake of older runtimes
             verbose=False,
         )
     assert program
@@ -64,9 +75,9 @@ def largest_difference(content: bytes, model: nn.Module, shape: Shape) -> float:
     """Between onnxruntime and torch. Where outputs exceed 1, as pixels do, it is relative to their size."""
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     generator, differences = torch.Generator().manual_seed(0), []
-    for count in CHECKED_BATCHES:
+    for count in (1, 3):
         images = torch.rand(count, *shape, generator=generator)
         expected = model(images).flatten(0, -2).numpy()
-        found = session.run(None, {INPUT_NAME: images.numpy()})[0].reshape(expected.shape)
+        found = session.run(None, {"images": images.numpy()})[0].reshape(expected.shape)
         differences.append(np.abs(found - expected).max(0) / np.abs(expected).max(0, initial=1))
     return float(np.max(differences))

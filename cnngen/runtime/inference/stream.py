@@ -1,68 +1,66 @@
-"""Decodes image files into batches for prediction, ahead of the model."""
+"""Decodes image files into batches for prediction."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..common.errors import InputError
+from ..common.files import is_image, walk
 from ..common.workers import each
-from ..engine.device import inference_batch
+from ..engine.device import inference_batch_size
 from ..engine.preprocessing import Preprocessing
 from ..images.decoding import read_fitted
 from ..images.geometry import Size
 
-CHUNK_PIXELS = 2**18  # that a worker decodes at a time
-TURN_PIXELS = 2**24  # that are decoded before a model on the CPU takes its turn
-
-Item = TypeVar("Item")
+Paths = str | Path | Iterable[str | Path]
 
 
-@dataclass(frozen=True)
-class ImageBatch:
-    files: list[str]  # the readable ones
-    images: Tensor  # (N, H, W, C), on the scale of bytes
-    sizes: list[Size]  # of the originals
-    failures: dict[int, dict[str, Any]]  # the other files' results, by their place among all
+class ImageBatch(NamedTuple):
+    """A few files' images. One that could not be read is black, and has an error."""
+
+    files: tuple[str, ...]
+    images: Tensor  # (N, C, H, W), from 0 to 1
+    sizes: tuple[Size, ...]  # of the originals
+    errors: tuple[str, ...]
 
     def results(self, predictions: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        """A result for every file, in order."""
-        made = ({"file": file, **prediction} for file, prediction in zip(self.files, predictions, strict=True))
-        return (self.failures.get(place) or next(made) for place in range(len(self.files) + len(self.failures)))
+        for file, error, prediction in zip(self.files, self.errors, predictions, strict=True):
+            yield {"file": file, "error": error} if error else {"file": file, **prediction}
 
 
-def read_batches(files: Sequence[Path], preprocessing: Preprocessing, model: nn.Module) -> Iterator[ImageBatch]:
+def image_files(paths: Paths) -> Iterator[str]:
+    """The named files, and every image under the named folders. A missing file is left for its reader to report."""
+    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+        tree = walk(str(path)) if path.is_dir() else []
+        files = [str(path.joinpath(*parts, name)) for parts, names in tree for name in names if is_image(name)]
+        if path.is_dir() and not files:
+            raise InputError(f"{path} holds no images")
+        yield from files or [str(path)]
+
+
+def read_batches(files: list[str], preprocessing: Preprocessing, model: nn.Module) -> Iterator[ImageBatch]:
     """Batches on the model's device, of the size that suits it."""
-    device = next(model.parameters()).device
-    pixels = preprocessing.input[1] * preprocessing.input[2]
-    count = inference_batch(model, preprocessing.input)
-    names = [str(file) for file in files]
-    decoded = each(partial(read_one, preprocessing), names, "Predicting", chunk=max(1, CHUNK_PIXELS // pixels))
-    stream: Iterable[tuple[str, tuple[np.ndarray, Size] | str]] = zip(names, decoded, strict=True)
-    if device.type == "cpu":  # a decoder that takes a core from the model stalls all its threads
-        stream = chain.from_iterable(in_groups(stream, max(1, TURN_PIXELS // pixels)))
-    for items in in_groups(stream, count):
-        good: list[tuple[str, np.ndarray, Size]] = [(name, *item) for name, item in items if not isinstance(item, str)]
-        failures = {n: {"file": name, "error": item} for n, (name, item) in enumerate(items) if isinstance(item, str)}
-        images = torch.from_numpy(np.array([levels for _, levels, _ in good])).to(device)
-        yield ImageBatch([name for name, _, _ in good], images, [size for _, _, size in good], failures)
+    device, shape = next(model.parameters()).device, preprocessing.input
+    # On a CPU the decoders and the model take turns, since a busy core would stall all of the model's threads.
+    group, size = 2**24 // (shape[1] * shape[2]) + 1, inference_batch_size(model, shape)
+    stream = each(partial(read_one, preprocessing), files, "Predicting", group, ahead=device.type != "cpu")
+    while items := list(islice(stream, size)):
+        names, pixels, sizes, errors = zip(*items, strict=True)
+        yield ImageBatch(names, torch.from_numpy(np.array(pixels)).to(device).permute(0, 3, 1, 2) / 255, sizes, errors)
 
 
-def in_groups(items: Iterable[Item], count: int) -> Iterator[list[Item]]:
-    stream = iter(items)
-    while group := list(islice(stream, count)):
-        yield group
-
-
-def read_one(preprocessing: Preprocessing, file: str) -> tuple[np.ndarray, Size] | str:
+def read_one(preprocessing: Preprocessing, file: str) -> tuple[str, np.ndarray, Size, str]:
+    channels, height, width = preprocessing.input
     try:
-        pixels, size = read_fitted(file, preprocessing.input, preprocessing.fit)
+        pixels, size, _ = read_fitted(file, preprocessing.input, preprocessing.fit)
     except InputError as error:
-        return str(error)
-    return preprocessing.levels(pixels), size
+        return file, np.zeros((height, width, channels), np.uint8), (height, width), str(error)
+    # only: high_depth
+    pixels = pixels if pixels.dtype == np.uint8 else preprocessing.to_bytes_scale(pixels)
+    return file, pixels, size, ""

@@ -1,7 +1,6 @@
 """Line and scatter charts as SVG, without the second that a plotting library takes to import."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,8 @@ TICKS = 5
 
 
 class Series(NamedTuple):
+    """One set of points in a chart."""
+
     name: str
     xs: ArrayLike
     ys: ArrayLike
@@ -43,24 +44,18 @@ class Axis:
             leads = (1,) if self.high - self.low > 3 else (1, 2, 5)
             found = [lead * 10.0**power for power in range(math.floor(self.low), int(self.high) + 1) for lead in leads]
             return [tick for tick in found if self.low <= math.log10(tick) <= self.high]
-        least = max((self.high - self.low) / (TICKS + 1), self.is_whole)
-        step = next(s for lead in (1, 2, 5, 10) if (s := lead * 10.0 ** math.floor(math.log10(least))) >= least)
+        min_step = max((self.high - self.low) / (TICKS + 1), self.is_whole)
+        step = next(s for lead in (1, 2, 5, 10) if (s := lead * 10.0 ** math.floor(math.log10(min_step))) >= min_step)
         return [step * index for index in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
 
 
-def chart(
-    title: str,
-    x_label: str,
-    series: Sequence[Series],
-    *,
-    log_x: bool = False,
-    log_y: bool = False,
-    size: tuple[int, int] = (360, 270),
-) -> Markup:
+def chart(title: str, x_label: str, series: list[Series], log_x: bool = False, size: tuple = (360, 270)) -> Markup:
+    """Losses that differ by a factor of more than 30 get a logarithmic axis."""
     width, height = size
     right, bottom = width - RIGHT, height - BOTTOM
     x = Axis(np.concatenate([each.xs for each in series]), LEFT, right, log_x)
-    y = Axis(np.concatenate([each.ys for each in series]), bottom, TOP, log_y)
+    ys = np.concatenate([each.ys for each in series])
+    y = Axis(ys, bottom, TOP, log=title == "Loss" and 0 < ys.min() < ys.max() / 30)
     parts = [
         tag("rect", width=width, height=height, fill="white"),
         tag("text", title, x=10, y=20, font_size=14, font_weight=600, fill="#0f172a"),

@@ -1,38 +1,40 @@
 """A multilabel report: which labels are missed, and which are given wrongly."""
 
 from itertools import compress
+from typing import ClassVar
 
 import numpy as np
 from PIL import Image
 
 from ..common.messages import first_few
-from ..tasks.base import Scores
-from ..tasks.ranking import sigmoid
+from ..training.evaluator import Scores
+from ..training.tasks.multilabel import probabilities_and_truth
 from .base import Report
 from .markup import Markup
-from .page import figure, group, section, table
+from .page import group, section, table
 
 
 class MultilabelReport(Report):
-    trivial = "gives every image the same scores"
-    ranked_by = "ap"
-    noun = "label"
+    """Adds each label's hits and misses at the cut-off, and the most confident mistakes."""
 
-    def baseline(self, scores: Scores, rows: np.ndarray) -> dict[str, float]:
-        return {"mean_ap": float(np.mean([each["count"] for each in scores.per_class.values()] or 0)) / len(rows)}
+    trivial, ranked_by, noun = "gives every image the same scores", "ap", "label"
+    labels: ClassVar = {"mean_ap": "mAP", "ap": "AP", "f1": "F1"}
 
-    def findings(self, scores: Scores, rows: np.ndarray) -> list[Markup]:
-        probabilities, truth = sigmoid(np.array(scores.results)), self.truth("values", rows) > 0
-        given = probabilities >= scores.at_cutoff["threshold"]
+    def baseline(self, scores: Scores) -> dict[str, float]:
+        counts = [each["count"] for each in scores.per_class.values()]
+        return {"mean_ap": float(np.mean(counts or 0)) / len(scores.results)}
+
+    def findings(self, scores: Scores, split: str) -> list[Markup]:
+        probabilities, truth = probabilities_and_truth(scores.results)
+        given = probabilities >= self.task.threshold
         outcomes = {"found": truth & given, "missed": truth & ~given, "given wrongly": ~truth & given}
 
         def show(index: int) -> Markup:
             faults = [(what, self.names(outcomes[what][index])) for what in ("missed", "given wrongly")]
-            caption = "; ".join(f"{what}: {names}" for what, names in faults if names)
-            return figure([self.picture(rows[index])], caption, self.data.samples[rows[index]].name)
+            return self.example(split, index, "; ".join(f"{what}: {names}" for what, names in faults if names))
 
         counts = [each.sum(0).tolist() for each in (*outcomes.values(), ~truth & ~given)]
-        by_label = sorted(zip(self.classes, *counts, strict=True), key=lambda row: -row[2] - row[3])
+        by_label = sorted(zip(self.task.classes, *counts, strict=True), key=lambda row: -row[2] - row[3])
         confusion = table(["label", *outcomes, "rightly absent"], by_label)
         return [
             group("columns", [self.per_class(scores), section("Confusion", "Images, at the cut-off.", confusion)]),
@@ -43,4 +45,4 @@ class MultilabelReport(Report):
         return picture, self.names(target) or "no label"
 
     def names(self, flags: np.ndarray) -> str:
-        return first_few(compress(self.classes, flags), 5)
+        return first_few(compress(self.task.classes, flags), 5)

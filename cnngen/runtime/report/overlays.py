@@ -9,12 +9,13 @@ from .base import Report
 from .markup import Markup, tag
 from .page import group, section
 
-TYPICAL, MOST_KEYS = 4, 60
+TYPICAL, MAX_KEYS = 4, 60
 
 
 class OverlayReport(Report):
-    side = 264
-    shown = 8
+    """A report whose pictures are large, and come with a key to the classes' colours."""
+
+    side, shown = 264, 8
 
     def examples(self, badness: np.ndarray, show: Callable[[int], Markup], note: str) -> list[Markup]:
         """The worst alone would give too dark a picture, so images from the middle of the ranking come first."""
@@ -22,6 +23,6 @@ class OverlayReport(Report):
         typical = group("gallery", map(show, np.argsort(badness, kind="stable")[first : first + TYPICAL]))
         keys = [
             tag("span", tag("i", style=f"background: rgb{colour(label)}"), name, class_="key")
-            for label, name in enumerate(self.classes[:MOST_KEYS])
+            for label, name in enumerate(self.task.classes[:MAX_KEYS])
         ]
         return [section("Typical images", note, tag("p", *keys), typical), self.mistakes(badness, show, note)]

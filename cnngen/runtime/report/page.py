@@ -25,7 +25,6 @@ body > section > .scroll { width: fit-content; min-width: min(100%, 540px); max-
 table { border-collapse: collapse; width: 100%; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: 5px 12px; text-align: left; vertical-align: top; border-bottom: 1px solid #eef2f6 }
 th { position: sticky; top: 0; background: white; color: #526075; font-weight: 600 }
-td code { display: block; max-width: 420px; max-height: 6em; overflow: auto; overflow-wrap: anywhere }
 .number { text-align: right; white-space: nowrap }
 .matrix td + td, .matrix th + th { text-align: center; padding: 5px 6px; min-width: 24px }
 .upright th + th { writing-mode: vertical-rl; text-align: right; vertical-align: middle }

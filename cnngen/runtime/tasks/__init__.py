@@ -1,1 +1,1 @@
-"""One module for each task: its targets, loss, metrics and decoding."""
+"""What a model's outputs mean."""

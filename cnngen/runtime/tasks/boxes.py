@@ -1,18 +1,21 @@
-"""Finds boxes among a detector's points: overlap and non-maximum suppression, on the host."""
+"""The overlap of boxes, and non-maximum suppression (NMS), in NumPy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 CHUNK = 96  # boxes compared at a time: few enough that little is wasted on those already suppressed
 
 
-class Found(NamedTuple):
+class Detections(NamedTuple):
     """The boxes of one image, best first."""
 
     boxes: np.ndarray  # (N, 4): left, top, right, bottom
     scores: np.ndarray
     labels: np.ndarray
+
+    def select(self, which: Any) -> "Detections":
+        return Detections(self.boxes[which], self.scores[which], self.labels[which])
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:
@@ -33,13 +36,10 @@ def ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
 
 
-def suppress(found: Found, iou: float, most: int | None = None) -> Found:
-    """Keeps each box unless a better one of its class, itself kept, overlaps it by more than `iou`.
-
-    `most` is a limit for each class.
-    """
+def nms(found: Detections, iou: float, max_per_class: int | None = None) -> Detections:
+    """Keeps each box unless a better one of its class, itself kept, overlaps it by more than `iou`."""
     waiting, kept = np.argsort(-found.scores, kind="stable"), list[int]()
-    room = np.full(found.labels.max(initial=0) + 1, most or len(waiting))
+    room = np.full(found.labels.max(initial=0) + 1, max_per_class or len(waiting))
     while len(waiting):
         chunk, waiting = waiting[:CHUNK], waiting[CHUNK:]
         chunk = chunk[~clashes(found, kept, chunk, iou).any(0)]
@@ -50,9 +50,9 @@ def suppress(found: Found, iou: float, most: int | None = None) -> Found:
                 kept.append(index)
                 free &= spared[position]
         waiting = waiting[room[found.labels[waiting]] > 0]
-    return Found(*(values[kept] for values in found))
+    return found.select(kept)
 
 
-def clashes(found: Found, first: list[int] | np.ndarray, second: np.ndarray, iou: float) -> np.ndarray:
+def clashes(found: Detections, first: list[int] | np.ndarray, second: np.ndarray, iou: float) -> np.ndarray:
     same_class = found.labels[first][:, None] == found.labels[second]
     return same_class & (ious(found.boxes[first], found.boxes[second]) > iou)

@@ -1,42 +1,49 @@
 """Augments a whole batch at once, on the device, with a random draw for each image."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..tasks.base import Task, Warp
-
 
 @dataclass(frozen=True)
 class Augment:
+    """Random changes to (N, C, H, W) images from 0 to 1. Each amount is the largest, in either direction."""
+
     flip: str | None = None  # horizontal, vertical or both
+    # only: quarter_turns
     quarter_turns: bool = False
     rotate: float = 0  # degrees
+    # only: shift
     shift: float = 0  # a share of the side
+    # only: zoom
     zoom: float = 0
     brightness: float = 0
     contrast: float = 0
+    # only: saturation
     saturation: float = 0
+    padding_mode: str = "reflection"  # what comes into view from beyond the image's edge
+    # only: segmentation or detection
+    move_targets: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None  # is also given the matrices and the grid
 
-    def __call__(self, images: Tensor, targets: Tensor, task: Task) -> tuple[Tensor, Tensor]:
-        """`images` is (N, C, H, W), from 0 to 1. Masks and boxes move with their image."""
+    def __call__(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         draws = torch.empty(10, len(images), device=images.device).uniform_(-1, 1)
-        if self.flip or self.quarter_turns or self.rotate or self.shift or self.zoom:
+        if any(getattr(self, name, 0) for name in ("flip", "quarter_turns", "rotate", "shift", "zoom")):
             matrices = self.matrices(draws[:7], *images.shape[2:])
-            warp = Warp(matrices, sampling_grid(matrices, *images.shape[2:]))
-            images = F.grid_sample(images, warp.grid, padding_mode=task.border, align_corners=False)
-            targets = task.move(targets, warp)
-        if self.brightness or self.contrast or self.saturation:
-            images = self.jitter(images, draws[7:, :, None, None, None])
-        return images, targets
+            grid = sampling_grid(matrices, *images.shape[2:])
+            images = F.grid_sample(images, grid, padding_mode=self.padding_mode, align_corners=False)
+            # only: segmentation or detection
+            targets = self.move_targets(targets, matrices, grid) if self.move_targets else targets
+        return self.jitter(images, draws[7:, :, None, None, None]), targets
 
     def matrices(self, draws: Tensor, height: int, width: int) -> Tensor:
         """(N, 2, 3): where each output pixel is read from, with both sides running from -1 to 1."""
         aspect = height / width
         angle = draws[0] * math.radians(self.rotate)
+        # only: quarter_turns
         if self.quarter_turns:
             angle = angle + (draws[1] * 2).floor() * (math.pi / 2)
         cos, sin = angle.cos(), angle.sin()
@@ -45,25 +52,26 @@ class Augment:
             across = torch.where(draws[2, :, None] < 0, -across, across)
         if self.flip in ("vertical", "both"):
             down = torch.where(draws[3, :, None] < 0, -down, down)
+        # only: zoom
         if self.zoom:
             scale = (1 + self.zoom) ** draws[4, :, None]
             across, down = across * scale, down * scale
-        if not self.shift:
-            return F.pad(torch.stack([across, down], 2), (0, 1))
-        # A shift by whole pixels does not blur.
-        shifts = [
-            (draw * (self.shift * side)).round() * (2 / side) for draw, side in ((draws[5], width), (draws[6], height))
-        ]
-        return torch.stack([across, down, torch.stack(shifts, 1)], 2)
+        # only: shift
+        if self.shift:  # by whole pixels, which does not blur
+            sides = ((draws[5], width), (draws[6], height))
+            shifts = [(draw * (self.shift * side)).round() * (2 / side) for draw, side in sides]
+            return torch.stack([across, down, torch.stack(shifts, 1)], 2)
+        return F.pad(torch.stack([across, down], 2), (0, 1))
 
     def jitter(self, images: Tensor, draws: Tensor) -> Tensor:
         if self.brightness:
             images = (images * (1 + self.brightness * draws[0])).clamp(0, 1)
         if self.contrast:
-            images = torch.lerp(images.mean((1, 2, 3), keepdim=True), images, 1 + self.contrast * draws[1])
+            images = images.mean((1, 2, 3), keepdim=True).lerp(images, 1 + self.contrast * draws[1]).clamp(0, 1)
+        # only: saturation
         if self.saturation:
-            images = torch.lerp(images.mean(1, keepdim=True), images, 1 + self.saturation * draws[2])
-        return images.clamp(0, 1) if self.contrast or self.saturation else images
+            images = images.mean(1, keepdim=True).lerp(images, 1 + self.saturation * draws[2]).clamp(0, 1)
+        return images
 
 
 def sampling_grid(matrices: Tensor, height: int, width: int) -> Tensor:

@@ -17,42 +17,34 @@ NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 ITERATIONS = 4
 
 
-class Muon:
-    """Used like a torch.optim.Optimizer. It is not one, because making any of those imports the compiler: seconds."""
+class Muon(torch.optim.Optimizer):
+    """Takes a model, since only its layers show which weights are filters. The first parameter group is AdamW's."""
 
     def __init__(
-        self, model: nn.Module, lr: float, betas: tuple[float, float], weight_decay: float, bf16: bool
+        self, model: nn.Module, lr: float, betas: tuple[float, float], weight_decay: float, bf16: bool = False
     ) -> None:
         # A convolution without a bias feeds a norm, so the size of its filters is free to be fixed.
         convs = [module for module in model.modules() if isinstance(module, nn.Conv2d)]
         filters = {conv.weight: None for conv in convs if conv.bias is None and conv.groups == 1}
         others = [parameter for parameter in model.parameters() if parameter not in filters]
-        self.param_groups: list[dict[str, Any]] = [
-            {"params": others, "lr": lr},
-            {"params": list(filters), "lr": lr * FILTER_RATE},
-        ]
-        self.state: dict[Tensor, dict[str, Tensor]] = {
-            weight: {"momentum": torch.zeros_like(weight)} for weight in filters
-        }
-        for weight in others:
-            mean, square = torch.zeros_like(weight), torch.zeros_like(weight)
-            self.state[weight] = {"mean": mean, "square": square, "step": weight.new_zeros(())}
-        self.betas, self.weight_decay = betas, weight_decay
+        groups: list[dict[str, Any]] = [{"params": others}, {"params": list(filters), "lr": lr * FILTER_RATE}]
+        super().__init__(groups, {"lr": lr, "betas": tuple(betas), "weight_decay": weight_decay, "fused": True})
         self.dtype = torch.bfloat16 if bf16 else torch.float32
 
-    def zero_grad(self) -> None:
-        for weight in self.state:
-            weight.grad = None
-
     @torch.no_grad()
-    def step(self) -> None:
-        for group, update in zip(self.param_groups, (self.update_others, self.update_filters), strict=True):
-            update({weight: weight.grad for weight in group["params"] if weight.grad is not None}, group["lr"])
+    def step(self, closure: Any = None) -> Any:
+        loss = torch.enable_grad()(closure)() if closure else None
+        for number, group in enumerate(self.param_groups):
+            update = self.update_filters if number == 1 else self.update_others
+            update({weight: weight.grad for weight in group["params"] if weight.grad is not None}, group)
+        return loss
 
-    def update_others(self, gradients: dict[Tensor, Tensor], lr: float | Tensor) -> None:
-        means, squares, steps = (
-            [self.state[weight][name] for weight in gradients] for name in ("mean", "square", "step")
-        )
+    def update_others(self, gradients: dict[Tensor, Tensor], group: dict[str, Any]) -> None:
+        for weight in gradients:
+            if not self.state[weight]:
+                mean, square = torch.zeros_like(weight), torch.zeros_like(weight)
+                self.state[weight] = {"mean": mean, "square": square, "step": weight.new_zeros(())}
+        means, squares, steps = ([self.state[each][name] for each in gradients] for name in ("mean", "square", "step"))
         adamw(
             list(gradients),
             list(gradients.values()),
@@ -61,23 +53,25 @@ class Muon:
             [],
             steps,
             fused=True,
-            lr=lr,
-            beta1=self.betas[0],
-            beta2=self.betas[1],
-            weight_decay=self.weight_decay,
+            lr=group["lr"],
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            weight_decay=group["weight_decay"],
             eps=1e-8,
             amsgrad=False,
             maximize=False,
         )
 
-    def update_filters(self, gradients: dict[Tensor, Tensor], lr: float | Tensor) -> None:
+    def update_filters(self, gradients: dict[Tensor, Tensor], group: dict[str, Any]) -> None:
         by_shape: dict[torch.Size, dict[Tensor, Tensor]] = defaultdict(dict)
         for weight, gradient in gradients.items():
+            if not self.state[weight]:
+                self.state[weight] = {"momentum": torch.zeros_like(weight)}
             momentum = self.state[weight]["momentum"]
             torch.add(gradient, momentum, alpha=MOMENTUM, out=momentum)
             by_shape[weight.shape][weight] = as_rows(gradient.add(momentum, alpha=MOMENTUM)).flatten(1)  # Nesterov's
         for directions in by_shape.values():  # filter banks of one shape are orthogonalised together
-            updates = orthogonal(torch.stack(list(directions.values())).to(self.dtype)) * lr
+            updates = orthogonal(torch.stack(list(directions.values())).to(self.dtype)) * group["lr"]
             for weight, update in zip(directions, updates, strict=True):
                 weight.mul_(len(weight) ** 0.5 / weight.norm())
                 as_rows(weight).sub_(update.reshape(as_rows(weight).shape))

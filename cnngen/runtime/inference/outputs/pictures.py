@@ -24,4 +24,7 @@ def viewable(levels: np.ndarray) -> Image.Image:
 
 def original(file: str, preprocessing: Preprocessing) -> Image.Image:
     """The upright image at its own size."""
-    return viewable(preprocessing.levels(load(file, preprocessing.input[0])))
+    pixels = load(file, preprocessing.input[0])
+    # only: high_depth
+    pixels = pixels if pixels.dtype == np.uint8 else preprocessing.to_bytes_scale(pixels)
+    return viewable(pixels)

@@ -1,5 +1,6 @@
 """Prints predictions as they come: a table, JSON lines or CSV."""
 
+import io
 import json
 import os
 import sys
@@ -9,61 +10,45 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ...common.tables import csv_text
-
-MEASURED_ROWS = 100  # the table's columns are as wide as these need
+from ...common.writing import csv_text
 
 Result = dict[str, Any]
 Row = list[tuple[str, Any]]  # headings and values. Not a dict, since a class may be called "file"
-Rows = Callable[[Result], list[Row]]
 
 
-def print_results(results: Iterable[Result], rows: Rows, style: str | None) -> int:
+def print_results(results: Iterable[Result], rows_of: Callable[[Result], list[Row]], style: str | None) -> int:
     """Names each unreadable file on standard error, and returns how many there were."""
-    failures = 0
+    failures: list[Result] = []
 
-    def readable() -> Iterator[Result]:
-        nonlocal failures
-        for result in results:
-            if "error" in result:
-                tqdm.write(f"error: {result['error']}", sys.stderr)
-                failures += 1
-            else:
-                yield result
+    def is_readable(result: Result) -> bool:
+        if "error" in result:
+            failures.append(result)
+            tqdm.write(f"error: {result['error']}", sys.stderr)
+        return "error" not in result
 
-    write = tqdm.write if sys.stdout.isatty() else print  # the first keeps clear of the progress bar
-    lines = map(json.dumps, readable()) if style == "json" else (csv if style == "csv" else table)(readable(), rows)
+    if style and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    readable, write = filter(is_readable, results), tqdm.write if sys.stdout.isatty() else print
     try:
-        for line in lines:
+        for line in map(json.dumps, readable) if style == "json" else table(readable, rows_of, style == "csv"):
             write(line)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return failures
+    return len(failures)
 
 
-def table(results: Iterable[Result], rows: Rows) -> Iterator[str]:
-    cells = (
-        [f"{value:.5g}" if isinstance(value, float) else str(value) for value in values]
-        for values in with_heading([("file", result["file"]), *row] for result in results for row in rows(result))
-    )
-    first = list(islice(cells, MEASURED_ROWS))
-    widths = [max(map(len, column)) for column in zip(*first, strict=True)]
-    return ("  ".join(map(str.ljust, texts, widths)).rstrip() for texts in chain(first, cells))
+def table(results: Iterable[Result], rows_of: Callable[[Result], list[Row]], as_csv: bool) -> Iterator[str]:
+    """CSV has room for every class's probability. Otherwise the columns are as wide as the first rows need."""
+    extra = (lambda result: result.get("probabilities", {}).items()) if as_csv else (lambda result: ())
+    rows = ([("file", result["file"]), *row, *extra(result)] for result in results for row in rows_of(result))
+    first = list(islice(rows, 100))
+    cells = chain([[name for name, _ in row] for row in first[:1]], ([v for _, v in row] for row in chain(first, rows)))
+    if as_csv:
+        return (csv_text([row]).removesuffix("\n") for row in cells)
+    widths = [max(len(shown(each)) for cell in column for each in cell) for column in zip(*first, strict=True)]
+    return ("  ".join(map(str.ljust, map(shown, row), widths)).rstrip() for row in cells)
 
 
-def csv(results: Iterable[Result], rows: Rows) -> Iterator[str]:
-    """Unlike the table, it has room for every class's probability."""
-    full = (
-        [("file", result["file"]), *row, *result.get("probabilities", {}).items()]
-        for result in results
-        for row in rows(result)
-    )
-    return (csv_text([values]).removesuffix("\n") for values in with_heading(full))
-
-
-def with_heading(rows: Iterable[Row]) -> Iterator[list[Any]]:
-    for number, row in enumerate(rows):
-        if number == 0:
-            yield [heading for heading, _ in row]
-        yield [value for _, value in row]
+def shown(value: object) -> str:
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,132 @@
+"""What train.py's `load_data` returns, and how it gets there from a data set's folder."""
+
+import glob
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..common.errors import InputError
+from ..data.cache import cached
+from ..data.manifest import DataOptions
+from ..data.prepare import Prepared, decoded
+from ..data.split import require_boxes, subset
+from ..engine.preprocessing import Preprocessing
+from ..images.geometry import Shape, placement
+from .config import RunConfig
+from .dataset import ImageDataset
+
+
+@dataclass
+class Data:
+    """A task, and a Dataset of ((C, H, W) image from 0 to 1, target) for "train", "val" and perhaps "test"."""
+
+    task: Any
+    splits: dict[str, Any]
+
+    def name(self, split: str, index: int) -> str:
+        dataset = self.splits[split]
+        return dataset.prepared.samples[dataset.rows[index]].name if isinstance(dataset, ImageDataset) else f"#{index}"
+
+    # only: report or class_weights or segmentation or detection
+    def each_target(self, split: str) -> Iterator[np.ndarray]:
+        if isinstance(dataset := self.splits[split], ImageDataset):
+            return (dataset.targets[row] for row in dataset.rows)
+        return (np.asarray(dataset[index][1]) for index in range(len(dataset)))
+
+    @cached_property
+    def image_keys(self) -> dict[str, Tensor]:
+        """By these a checkpoint knows the images of each split, wherever they are moved."""
+        decoded = {name: each for name, each in self.splits.items() if isinstance(each, ImageDataset)}
+        return {name: torch.tensor([each.prepared.key(row) for row in each.rows]) for name, each in decoded.items()}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        train = self.splits["train"]
+        return train.prepared.fingerprint() if isinstance(train, ImageDataset) else f"{len(train)} images"
+
+
+def read_images(
+    read: Callable, options: DataOptions, shape: Shape, fit: str, config: RunConfig, trained: Any
+) -> Prepared:
+    """Lists, decodes and splits the data. For a `trained` task it uses that one's classes, and holds nothing out."""
+    if config.data is None:
+        raise InputError("say where the data set is, with --data")
+    root = Path(config.data).resolve()
+    shape, fit = (trained.preprocessing.input, trained.preprocessing.fit) if trained else (shape, fit)
+    # only: segmentation or regression
+    options = in_order_of(trained.classes, options) if trained else options
+    # only: images or labels or val or test or group
+    options = for_other_data(root, options) if trained else options
+    manifest = read(root, replace(options, classes=trained.classes) if trained else options)
+    print(*manifest.notes, sep="\n", flush=True)
+    if config.smoke:
+        manifest = subset(manifest, min(max(2**19 // (shape[1] * shape[2]), 4), 64))
+    decode: Callable[..., Prepared] = decoded
+    # only: cache
+    decode = decode if config.smoke or config.no_cache else partial(cached, folder=config.cache)
+    prepared = decode(manifest, shape, fit)
+    prepared.check(config.skip_bad)
+    if not trained:
+        prepared.hold_out(options)
+    # only: detection
+    for split in ("train", "val") if options.task == "detection" and not (trained or config.smoke) else ():
+        require_boxes((prepared.samples[row] for row in prepared.splits[split]), split)  # or every epoch would score 0
+    return prepared
+
+
+def measure(prepared: Prepared, fit: str) -> Preprocessing:
+    """The training split's mean and standard deviation. A very large one is measured on evenly spaced images."""
+    images, rows = prepared.images, prepared.splits["train"]
+    _, height, width, channels = images.shape
+    found, sums = Preprocessing((channels, height, width), fit), torch.zeros(2, channels, dtype=torch.float64)
+    # only: high_depth
+    found = replace(found, range=raw_range(prepared, fit))
+    rows = rows[:: len(rows) * images[0].size // 2**29 + 1]
+    for chunk in np.array_split(rows, min(len(rows) * images[0].size // 2**21 + 1, len(rows))):
+        values = torch.from_numpy(images[chunk]).flatten(1).float()
+        # only: high_depth
+        if found.range:
+            is_raw = torch.tensor(["high_depth" in prepared.index[row] for row in chunk])
+            values[is_raw] = found.to_bytes_scale(values[is_raw])
+        # Summing over images first keeps the long axis contiguous, which is several times faster.
+        sums += torch.stack([values.sum(0), values.square_().sum(0)]).view(2, -1, channels).double().sum(1)
+    mean, square = sums / (len(rows) * height * width)
+    std = (square - mean**2).clamp(min=0).sqrt() / 255
+    return replace(found, mean=(mean / 255).tolist(), std=torch.where(std > 1e-3, std, 1).tolist())
+
+
+def raw_range(prepared: Prepared, fit: str) -> tuple[float, float] | None:
+    """The minimum and maximum of the training images that have over 8 bits a value, without their padding."""
+    extremes = []
+    for row in (row for row in prepared.splits["train"] if "high_depth" in prepared.index[row]):
+        at = placement(prepared.index[row]["size"], prepared.images.shape[1:3], fit)
+        pixels = prepared.images[row, max(at.top, 0) : at.top + at.height, max(at.left, 0) : at.left + at.width]
+        extremes += [float(pixels.min()), float(pixels.max())]
+    return (min(extremes), max(extremes)) if extremes else None
+
+
+def in_order_of(classes: list[str], options: DataOptions) -> DataOptions:
+    """If the spec now lists a checkpoint's classes in another order, each mask value and column follows its name."""
+    names = [] if options.classes is None or isinstance(options.classes, int) else list(options.classes)
+    key = "columns" if options.task == "regression" else "mask_values"
+    if sorted(names) != sorted(classes) or not (values := getattr(options, key, None)):
+        return options
+    changes: dict[str, Any] = {key: [values[names.index(name)] for name in classes]}
+    return replace(options, **changes)
+
+
+def for_other_data(root: Path, options: DataOptions) -> DataOptions:
+    """Data that is only scored need not have the training data's folders, lists or groups."""
+    places = {key: getattr(options, key, None) for key in ("images", "labels", "val", "test")}
+    patterns = {key: re.sub(r"{\w+}", "*", glob.escape(at)) for key, at in places.items() if isinstance(at, str)}
+    absent: dict[str, Any] = {key: None for key, pattern in patterns.items() if not glob.glob(pattern, root_dir=root)}
+    # only: group
+    absent["group"] = None
+    return replace(options, **absent)

@@ -1,0 +1,1 @@
+"""The targets, the loss and the metrics of a task."""

@@ -1,0 +1,55 @@
+"""Average precision of boxes, as COCO defines it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...tasks.boxes import Detections, areas, intersections, ious
+
+IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
+MAX_BOXES = 100  # of each class in an image count towards the average precision
+
+
+class Matched(NamedTuple):
+    """An image's found boxes, with each one's fate at each IoU threshold."""
+
+    found: Detections
+    truth: np.ndarray  # (M, 5): the corners and the label of each true box that is not a crowd
+    hits: np.ndarray  # (N, thresholds)
+    ignored: np.ndarray  # (N, thresholds): it lies on a crowd, and counts neither way
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """How many better boxes of its class the image has, for each one."""
+        ranks = np.zeros(len(self.found.labels), int)
+        for label in np.unique(self.found.labels):
+            ranks[self.found.labels == label] = np.arange(np.sum(self.found.labels == label))
+        return ranks
+
+
+def match(found: Detections, table: np.ndarray) -> Matched:
+    """Each found box, best first, takes the free true box of its class that it overlaps most.
+
+    `table` has a row for each true box: its corners, its label and whether it is a crowd.
+    """
+    same_class, crowd = found.labels[:, None] == table[:, 4], table[:, 5] > 0
+    overlaps = (ious(found.boxes, table[:, :4]) * same_class)[:, ~crowd]
+    hits = np.zeros((len(overlaps), len(IOU_THRESHOLDS)), bool)
+    free = np.ones((len(IOU_THRESHOLDS), overlaps.shape[1]))
+    for index in np.flatnonzero(overlaps.max(1, initial=0) >= IOU_THRESHOLDS[0]):
+        available = overlaps[index] * free
+        hits[index] = available.max(1) >= IOU_THRESHOLDS
+        free[hits[index], available.argmax(1)[hits[index]]] = 0
+    covered = intersections(found.boxes, table[crowd, :4]) / np.maximum(areas(found.boxes), 1e-9)[:, None]
+    on_crowd = (covered * same_class[:, crowd]).max(1, initial=0)[:, None] >= IOU_THRESHOLDS
+    return Matched(found, table[~crowd, :5], hits, on_crowd & ~hits)
+
+
+def average_precisions(scores: np.ndarray, hits: np.ndarray, ignored: np.ndarray, present: int) -> np.ndarray:
+    """For one class, at each IoU threshold: the mean over 101 recalls of the best precision at or beyond each."""
+    order = np.argsort(-scores, kind="stable")
+    true, counted = np.cumsum(hits[order], axis=0), np.cumsum(~ignored[order], axis=0)
+    precision = np.maximum.accumulate((true / np.maximum(counted, 1))[::-1])[::-1]
+    columns = zip(precision.T, (true / present).T, strict=True)
+    return np.array([np.append(best, 0)[np.searchsorted(recall, RECALLS)].mean() for best, recall in columns])
