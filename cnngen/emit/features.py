@@ -9,7 +9,7 @@ from .config import augment_keys
 
 
 def features_of(plan: Plan) -> set[str]:
-    """Its task, its format, its extras, the [data] and [augment] keys that are in use, and those named here."""
+    """Its task, its format, its optional parts, the [data] and [augment] keys that are in use, and those named here."""
     channels = plan.network.input[0]
     derived = {
         "two_classes": plan.spec.task == "classification" and plan.architecture.labels == 2,
@@ -23,7 +23,7 @@ def features_of(plan: Plan) -> set[str]:
         "class_weights": bool(plan.train.class_weights.value),
         "reordering": has_relu_before_pool(plan),
     }
-    named = {plan.spec.task, plan.data.format.value, *plan.spec.output.extras, *data_options(plan.spec)}
+    named = {plan.spec.task, plan.data.format.value, *plan.spec.output.parts, *data_options(plan.spec)}
     return {*named, *augment_keys(plan), *(name for name, is_on in derived.items() if is_on)}
 
 

@@ -25,7 +25,8 @@ from .fields import (
 from .model_table import Block, Model
 from .tasks import TASKS, TaskName
 
-Extra = Literal["report", "find_lr", "heatmap", "export", "tests", "cache", "torchrun"]
+Extra = Literal["report", "find_lr", "heatmap", "export"]
+StandardPart = Literal["cache", "fast_cuda", "tests", "torchrun"]
 Loss = Literal["cross_entropy", "bce", "mse", "l1", "huber", "dice", "cross_entropy+dice", "multitask"]
 
 
@@ -81,9 +82,19 @@ class Output(Table):
     extras: list[Annotated[Extra, AnyCase]] = key(
         "The optional parts of a project; [] leaves them all out.", list(get_args(Extra))
     )
+    omit: list[Annotated[StandardPart, AnyCase]] | None = key(
+        "The standard parts to leave out. By default none, but `extras = []` omits them all."
+    )
     own: Annotated[list[PathText], OneOrMany] = key(
         'Files that you have taken over, such as ["train.py"]: written if missing, else left alone.', []
     )
+
+    @property
+    def parts(self) -> set[str]:
+        """The extras and the standard parts that a project gets."""
+        standard = set(get_args(StandardPart))
+        omitted = self.omit if self.omit is not None else () if self.extras else standard
+        return {*self.extras, *standard.difference(omitted)}
 
 
 class Spec(Table):

@@ -11,12 +11,12 @@ from ..runtime.common.errors import InputError
 from ..runtime.common.messages import counted, first_few
 from ..runtime.common.workers import each
 from ..runtime.data.decoding import decode_all, digest
-from ..runtime.data.manifest import IGNORED, DataOptions, Manifest, Sample
+from ..runtime.data.manifest import DataOptions, Manifest, Sample
 from ..runtime.data.readers.finding import find_images
 from ..runtime.data.readers.listing import Listing
 from ..runtime.data.split import held_out_counts, hold_out, require_boxes
 from ..runtime.images.decoding import load
-from ..runtime.images.geometry import Shape, Size
+from ..runtime.images.geometry import IGNORED, Shape, Size
 from .accounting import UnusedFiles
 from .audit_report import Audit, Finding
 from .inventory import Inventory

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..runtime.common.errors import InputError
 from ..runtime.common.messages import first_few, itemised
-from ..runtime.data.manifest import IGNORED, DataOptions, Manifest
+from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.classes import named_classes
 from ..runtime.data.readers.mask_files import Ink, Value, as_value, count_inks
 from ..runtime.data.readers.questions import Question, Settings
+from ..runtime.images.geometry import IGNORED
 from .answers import Evident
 from .class_lists import Entry
 from .mask_edges import threshold_for_smoothed

@@ -8,10 +8,9 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from cnngen.runtime.data.manifest import IGNORED
 from cnngen.runtime.images import geometry
 from cnngen.runtime.images.decoding import decode, fit_mask, fit_pixels, load, read_fitted
-from cnngen.runtime.images.geometry import placement
+from cnngen.runtime.images.geometry import IGNORED, placement
 from cnngen.runtime.inference.stream import image_files
 from tests.data.helpers import exif, images, noise, refusal, save, write
 

@@ -9,11 +9,12 @@ import pytest
 from PIL import Image
 from pycocotools import mask as reference
 
-from cnngen.runtime.data.manifest import IGNORED, DataOptions
-from cnngen.runtime.data.prepare import prepare
+from cnngen.runtime.data.manifest import DataOptions
 from cnngen.runtime.data.readers import coco
+from cnngen.runtime.images.geometry import IGNORED
 from tests.data.helpers import exif, images, noise, refusal, save, write
 from tests.data.journeys import DATA, answered, by_hand, initialised, read_as, refused
+from tests.data.preparing import prepare
 
 pytestmark = [pytest.mark.usefixtures("run"), pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")]
 SIZE = HEIGHT, WIDTH = 37, 50

@@ -10,13 +10,13 @@ import tifffile
 
 from cnngen.runtime.data.manifest import DataOptions
 from cnngen.runtime.data.readers import voc
+from cnngen.runtime.data.split import require_boxes
 from cnngen.sample import WRITERS, draw_sample
 from cnngen.survey import detect
 from cnngen.survey.audit import audit
 from cnngen.survey.init import propose_spec
 from cnngen.survey.inventory import Inventory
 from tests.data.helpers import class_folders, images, noise, refusal, save, write
-from tests.data.preparing import prepare
 from tests.data.test_boxes import BOXES, as_coco, as_voc, as_yolo
 
 SHAPES = ["circle", "square", "triangle"]
@@ -84,8 +84,7 @@ def test_a_split_of_difficult_boxes_cannot_train(tmp_path, split):
     root, options = with_difficult(tmp_path / "data", **{split: ["cat", "dog"]}), DataOptions("detection")
     assert [split in item for item in audited(root, "voc", task="detection")[1]["cannot_train"]] == [True]
     dataset = voc.read(root, options)
-    assert f"the {split} split has no box" in refusal(prepare, dataset, options, (3, 8, 12), "pad")
-    assert len(prepare(dataset, options, (3, 8, 12), "pad", hold_out=False).samples) == 2
+    assert f"the {split} split has no box" in refusal(require_boxes, dataset.splits[split], split)
 
 
 def test_samples_repeat_and_overwrite_nothing(tmp_path):

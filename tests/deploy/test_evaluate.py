@@ -64,9 +64,7 @@ def test_images_added_since_do_not_change_the_split(halves, tmp_path):
 def test_other_data_need_not_have_the_same_list_of_validation_images(halves, tmp_path):
     data = shutil.copytree(halves.data, tmp_path / "data")
     (data / "held.txt").write_text("=1+1/0.png\n&lt;b/0.png\n")
-    project = new_project(tmp_path, data)
-    script = project.folder / "train.py"
-    script.write_text(script.read_text().replace("DataOptions(classes", 'DataOptions(val="held.txt", classes'))
+    project = new_project(tmp_path, data, data={"path": str(data), "val": "held.txt"})
     train(project, epochs=1)
     assert evaluate(project, tmp_path / "a")["images"] == 2
     assert evaluate(project, tmp_path / "b", "--data", halves.data)["images"] == 80

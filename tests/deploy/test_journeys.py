@@ -74,7 +74,7 @@ def test_names_outside_the_outputs_encoding(tmp_path, monkeypatch):
         (data / f"a/{number}.png").rename(data / "a" / name)
     made = train(new_project(tmp_path, data), epochs=1)
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252", write_through=True))
-    monkeypatch.setattr(sys, "argv", ["evaluate.py", str(made.checkpoint)])
+    monkeypatch.setattr(sys, "argv", ["evaluate.py", str(made.checkpoint), "--out", str(tmp_path / "花 scores")])
     with made.module("runtime.common.errors").plain_errors():
         made.module("evaluate").main()
     assert b"u82b1" in printed.getvalue()

@@ -5,11 +5,13 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import cnngen
 from cnngen.emit.runtime_files import top_level_names
+from cnngen.spec.schema import Extra
 from tests.support import run_script
 
 from .projects import LAYERS, TASKS, render_without_data
@@ -22,8 +24,18 @@ TRACES = {
     "export": r"(?i)onnx|export",
     "tests": r"pytest|test_model",
     "cache": r"--(no-)?cache|no_cache|CNNGEN_CACHE",
+    "fast_cuda": r"graphed|CUDAGraph|--tier|config\.tier|pin_memory",
     "torchrun": r"nproc|distributed\.py|DistributedData|all_gather",
 }
+
+# Each prunes the runtime in another way.
+VARIANTS = [
+    ("classification", {"data": {"size": 99, "format": "table", "group": "patient", "val": 0.1}, "input": [1, 32, 32]}),
+    ("classification", {"data": {"size": 99, "rename": {"a": "b"}, "labels": "rows.csv", "skip": ["old"]}}),
+    ("classification", {"data": {"size": 99, "format": "arrays"}, "train": {"recipe": "fast"}}),
+    ("segmentation", {"data": {"size": 99, "format": "coco"}, "input": [4, 32, 32]}),
+    ("detection", {"data": {"size": 99, "format": "labelme", "drop": ["a"]}}),
+]
 
 
 def tool(*arguments, cwd):
@@ -32,8 +44,9 @@ def tool(*arguments, cwd):
 
 
 @pytest.mark.parametrize("extra", TRACES)
-def test_an_extra_that_is_left_out_leaves_no_trace(extra, task, tmp_path):
-    files = render_without_data(tmp_path, task, output={"extras": [name for name in TRACES if name != extra]})
+def test_a_part_that_is_left_out_leaves_no_trace(extra, task, tmp_path):
+    extras = [name for name in get_args(Extra) if name != extra]
+    files = render_without_data(tmp_path, task, output={"extras": extras, "omit": [extra] * (len(extras) == 4)})
     found = {name for name, pattern in TRACES.items() if re.search(pattern, "\n".join([*files, *files.values()]))}
     assert found == TRACES.keys() - {extra} - ({"heatmap"} if task in ("segmentation", "detection") else set())
 
@@ -55,11 +68,13 @@ def test_projects_pass_black_ruff_and_mypy(tmp_path):
         render_without_data(tmp_path / "plain" / task, task)
         render_without_data(tmp_path / "packages" / f"full_{task}", task, package=True)
         render_without_data(tmp_path / "packages" / f"bare_{task}", task, package=True, output={"extras": []})
-    scripts = sorted(tmp_path.glob("*/*/*.py"))  # the runtime's modules are checked where they are written
+    for number, (task, keys) in enumerate(VARIANTS):
+        render_without_data(tmp_path / "packages" / f"variant_{number}", task, package=True, **keys)
+    scripts = [tmp_path / "plain", tmp_path / "packages"]
     own = "lint.isort.known-first-party = ['model', 'constants', 'runtime', 'train', 'predict']"
     tool("black", "--check", "--config", CONFIG, *scripts, cwd=tmp_path)
     tool("ruff", "check", "--no-cache", "--config", CONFIG, "--config", own, *scripts, cwd=tmp_path)
-    packages = [script for script in scripts if "packages" in script.parts]
+    packages = sorted(tmp_path.glob("packages/*"))
     tool("mypy", "--config-file", CONFIG, "--cache-dir", CONFIG.with_name(".mypy_cache"), *packages, cwd=tmp_path)
 
 
@@ -72,11 +87,11 @@ def test_the_model_cannot_take_a_name_that_a_script_uses(name, tmp_path):
 
 def test_every_class_that_a_model_may_hold_is_a_taken_name(tmp_path):
     from cnngen.emit.model import LAYER_CLASSES
-    from cnngen.network.heads import DECODER_BLOCKS
+    from cnngen.network.heads import decoder_block
     from cnngen.spec.names import TAKEN_CLASS_NAMES
 
     names = {name for name in top_level_names(LAYER_CLASSES.read_text()) if name[0].isupper()}
-    assert names | DECODER_BLOCKS.keys() <= TAKEN_CLASS_NAMES
+    assert names | {decoder_block("batch").name} <= TAKEN_CLASS_NAMES
 
 
 @pytest.mark.parametrize("extras", [[], ["export"]])

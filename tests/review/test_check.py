@@ -30,12 +30,14 @@ def test_a_changed_spec(out):
     change("spec.toml", "40", "50")
     report = render("--check", status=1)
     assert "out/train.py is out of date" in report and "edited" not in report and "model.py" not in report
-    assert "--- out/train.py" in report and "\n-EPOCHS = 40" in report and "\n+EPOCHS = 50" in report
+    assert "--- out/train.py" in report and "\n-    epochs: int = 40" in report and "\n+    epochs: int = 50" in report
     render()
     render("--check")
 
 
-@pytest.mark.parametrize(("old", "new"), [("EPOCHS = 40", "EPOCHS = 7"), ("# Generated", "# Ours\n# Generated")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("epochs: int = 40", "epochs: int = 7"), ("# Generated", "# Ours\n# Generated")]
+)
 def test_an_edit(out, old, new):
     change(out / "train.py", old, new)
     report = render("--check", status=1)
@@ -43,17 +45,19 @@ def test_an_edit(out, old, new):
 
 
 def test_an_edit_survives_a_changed_spec_until_it_is_forced_out(out):
-    change(out / "train.py", "EPOCHS = 40", "EPOCHS = 7")
+    change(out / "train.py", "epochs: int = 40", "epochs: int = 7")
     change("spec.toml", "classes = 3", "classes = 4")
     refusal = render(status=2)
     assert "out/train.py was edited by hand, and the spec" in refusal
     assert "--keep-edited" in refusal and "--force" in refusal
 
     assert "+DATA_OPTIONS = DataOptions(classes=4)" in render("--keep-edited")
-    assert "EPOCHS = 7" in (out / "train.py").read_text() and "num_classes: int = 4" in (out / "model.py").read_text()
+    assert (
+        "epochs: int = 7" in (out / "train.py").read_text() and "num_classes: int = 4" in (out / "model.py").read_text()
+    )
 
     render("--force")
-    assert "EPOCHS = 40" in (out / "train.py").read_text()
+    assert "epochs: int = 40" in (out / "train.py").read_text()
 
 
 def test_a_missing_file(out):

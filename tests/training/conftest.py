@@ -26,7 +26,13 @@ def project(sample, tmp_path):
     """Renders a small project on sample data. Keywords replace the spec's top-level keys."""
 
     def make(task="classification", **keys):
-        spec = {"task": task, "input": [3, 32, 32], "model": SMALL_NET, "output": {"extras": []}, **keys}
+        spec = {
+            "task": task,
+            "input": [3, 32, 32],
+            "model": SMALL_NET,
+            "output": {"extras": [], "omit": ["cache", "tests", "torchrun"]},
+            **keys,
+        }
         spec["data"] = {"path": str(sample(task)), **keys.get("data", {})}
         return Project(spec, tmp_path)
 

@@ -54,7 +54,9 @@ def test_two_processes_score_and_resume_as_one_does(sample, tmp_path):
 
 def test_two_processes_take_the_steps_of_one(sample, tmp_path):
     spec = {"input": [3, 16, 16], "model": SMALL_NET | {"norm": "none"}, "data": {"path": sample("classification")}}
-    cnngen.render(spec | {"augment": {"enabled": False}, "output": {"extras": ["torchrun"]}}, tmp_path / "project")
+    cnngen.render(
+        spec | {"augment": {"enabled": False}, "output": {"extras": [], "omit": ["cache"]}}, tmp_path / "project"
+    )
     torchrun(tmp_path / "project/train.py", "--epochs", 1, "--out", tmp_path / "two", *CPU)
     run_script(tmp_path / "project/train.py", "--epochs", 1, "--out", tmp_path / "one", *CPU)
     torch.testing.assert_close(*(torch.load(tmp_path / run / "last.pt")["model"] for run in ("one", "two")))
@@ -63,7 +65,7 @@ def test_two_processes_take_the_steps_of_one(sample, tmp_path):
 
 def test_a_failure_in_one_process_ends_the_other_without_a_traceback(sample, tmp_path):
     spec = {"input": [3, 16, 16], "model": SMALL_NET, "data": {"path": sample("classification")}}
-    cnngen.render(spec | {"output": {"extras": ["torchrun"]}}, tmp_path / "project")
+    cnngen.render(spec | {"output": {"extras": [], "omit": ["cache"]}}, tmp_path / "project")
     (tmp_path / "file").touch()
     said = torchrun(tmp_path / "project/train.py", "--out", tmp_path / "file/run", *CPU, status=1)
     assert str(tmp_path / "file/run") in said

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...plan import Plan
-from ...runtime.data.manifest import IGNORED
 from ...runtime.images.decoding import DRAFT_MARGIN
+from ...runtime.images.geometry import IGNORED
 from ...spec.problems import Place, Problem
 from ..formatting import fill
 from ..model import model_source

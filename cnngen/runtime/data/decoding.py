@@ -1,17 +1,22 @@
 """Decodes every image of a data set, and takes its digest on the way."""
 
 import hashlib
+import re
 from collections.abc import Callable, Generator
 from functools import partial
+from io import BytesIO
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from ..common import workers
 from ..common.errors import InputError
 from ..images.decoding import fit_mask, fit_pixels, read_fitted, to_channels
 from ..images.geometry import Shape, Size
 from .manifest import Manifest, Sample
+
+OVER_8_BITS = re.compile(r";(16|32|64)[BLNSF]|'[IF][;']")  # in Pillow's raw modes
 
 
 class Decoded(NamedTuple):
@@ -47,6 +52,10 @@ def decode_one(shape: Shape, fit: str, sample: Sample) -> Decoded | str:
         pixels, size, data = read_fitted(sample.path, shape, fit)
     except InputError as error:
         return str(error)
+    # only: not high_depth
+    # Cut down to 8 bits, faint images would lose their signal. Only the raw mode of the tiles shows the depth.
+    if pixels.dtype == np.uint8 and data[:2] != b"\xff\xd8" and OVER_8_BITS.search(str(Image.open(BytesIO(data)).tile)):
+        return f"{sample.path}: it has more than 8 bits a value. Set `high_depth = true` under [data] in the spec"
     return Decoded(pixels, size, digest(data))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..images.geometry import IGNORED as IGNORED
+from ..images.geometry import IGNORED
 
 
 @dataclass(frozen=True)
@@ -16,12 +16,17 @@ class DataOptions:
 
     task: str = "classification"
     classes: Sequence[str] | int | None = None  # names in order, or how many to expect; targets for regression
+    # only: segmentation
     mask_values: Sequence[int | str] | None = None  # for each class, its index or "#rrggbb" colour in the masks
+    # only: images or labels or not folders
     images: str | None = None  # where the images are, under the root; "{split}" stands for the split's name
+    # only: images or labels or not folders
     labels: str | None = None  # likewise the table, masks or annotations
     val: float | str | None = None  # a share to hold out, a folder or a file of names
     test: float | str | None = None
+    # only: group or not folders
     group: str | None = None  # a column or a file-name pattern whose images stay in one split
+    # only: not folders
     columns: Sequence[str] | None = None  # a table's target columns
     # only: table
     header: Sequence[str] | None = None  # the column names of a table that has none
@@ -72,17 +77,18 @@ class Sample(NamedTuple):
     path: str  # the file that holds the image
     name: str  # unique in the data set: the path under the root, with forward slashes
     label: int = -1  # classification: an index into the classes
+    # only: not folders
     values: tuple[float, ...] = ()  # regression: the targets; multilabel: 0 or 1 for each class
+    # only: segmentation
     mask: str | None = None  # segmentation: the mask's file
+    # only: detection
     boxes: tuple[Box, ...] = ()  # detection
     group: str | None = None  # samples that share a group stay in one split
     # only: arrays
     position: int | None = None  # which of the file's images it is, where a file holds many
     # only: masks
     # only: labels
-    layers: tuple[
-        tuple[str, int], ...
-    ] = ()  # several masks, each with the class that it shows, or -1 for its own values
+    layers: tuple[tuple[str, int], ...] = ()  # several masks, each with its class, or -1 for its own values
     # only: segmentation
     # only: not masks
     regions: tuple[Region, ...] = ()  # in place of a mask; `mask` is then the file that they are from
@@ -100,32 +106,41 @@ class Sample(NamedTuple):
         files += [path for path, _ in self.layers]
         return files
 
+    # only: detection
     @property
     def counted_boxes(self) -> list[Box]:
         """Those that are trained on and scored."""
         return [box for box in self.boxes if not box.crowd]
 
+    # only: rename or drop or not folders
     @property
     def class_ids(self) -> list[int]:
         """The classes in the image, one entry for each label or box. It means nothing for regression."""
-        if self.label >= 0:
-            return [self.label]
+        # only: detection
+        if self.boxes:
+            return [box.label for box in self.boxes]
         # only: segmentation
         # only: not masks
         if self.regions:
             return [region.label for region in self.regions if region.label != IGNORED]
-        return [box.label for box in self.boxes] or [index for index, value in enumerate(self.values) if value]
+        # only: multilabel
+        if self.values:
+            return [index for index, value in enumerate(self.values) if value]
+        return [self.label] if self.label >= 0 else []
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """The two hooks go to worker processes and into the cache's key, so they must pickle and have a stable repr."""
+    """A data set's classes and samples."""
 
     root: Path
     classes: list[str]
     splits: dict[str, list[Sample]]  # always "train"; "val" and "test" where the data has them
     notes: list[str] = field(default_factory=list)  # what was found and what was repaired, for printing
+    # only: segmentation
+    # It goes to worker processes and into the cache's key, so it must pickle and have a stable repr.
     read_mask: Callable[[Sample], np.ndarray] | None = None  # class indices or IGNORED, at the image's own size
+    # only: arrays
     read_pixels: Callable[[Sample], np.ndarray] | None = None  # (H, W, C), for images that are not image files
     # only: not folders
     sources: set[str] = field(default_factory=set)  # the label files, split lists and class lists that were read

@@ -1,7 +1,6 @@
 """Decodes an image and fits it to the network's input, the same way for training and prediction."""
 
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,11 +56,8 @@ def decode(data: bytes, channels: int | None, min_side: int | None = None) -> tu
     if image.mode.startswith(("I", "F")):
         return to_channels(np.asarray(image), channels), shrink
     # only: not high_depth
-    # Pillow cuts 16-bit colour down to 8 bits without a word. Only the raw mode of its tiles shows that.
-    if image.mode.startswith(("I", "F")) or (
-        data[:2] != b"\xff\xd8" and re.search(";16[BLN]", str(Image.open(io.BytesIO(data)).tile))
-    ):
-        raise ValueError("it has more than 8 bits a value. Set `high_depth = true` under [data] in the spec")
+    if image.mode.startswith(("I", "F")):  # Pillow would clip 16-bit grey, though it scales 16-bit colour
+        image = Image.fromarray(np.asarray(image, np.float32) / 257 + 0.5).convert("L")
     # only: alpha_band
     if channels in (2, 4):  # asked for by number, alpha is a band like any other
         return np.asarray(image.convert("LA" if channels == 2 else "RGBA")), shrink

@@ -16,7 +16,9 @@ RUNS = Path(__file__).parents[2] / "runs"
 RUN_FILES = ["best.pt", "last.pt", "metrics.csv", "settings.json", "split.csv", "summary.json"]
 # only: report
 RUN_FILES += ["report.html"]
-MAY_CHANGE = {"data", "out", "resume", "device", "graph", "compile", "tier"}  # in a resumed run
+MAY_CHANGE = {"data", "out", "resume", "device"}  # in a resumed run
+# only: fast_cuda
+MAY_CHANGE |= {"graph", "compile", "tier"}
 # only: cache
 MAY_CHANGE |= {"cache", "no_cache"}
 
@@ -37,8 +39,11 @@ class RunConfig:
     skip_bad: Annotated[bool, "go on without unreadable images"] = False
     device: Annotated[str | None, "cuda, cuda:N, mps or cpu; by default the fastest"] = None
     precision: Annotated[Literal["auto", "bf16", "fp32"], "auto is bf16 where that is native"] = "auto"
+    # only: fast_cuda
     graph: Annotated[bool, "on CUDA, replay each step as one graph"] = True
+    # only: fast_cuda
     compile: Annotated[bool | None, "use torch.compile; by default in long runs on CUDA"] = None
+    # only: fast_cuda
     tier: Annotated[Literal["auto", "resident", "mapped"], "keep the images on the device, or read each batch"] = "auto"
     # only: cache
     cache: Annotated[Path | None, "where decoded images are kept; by default in your cache folder"] = None

@@ -19,7 +19,9 @@ class ImageDataset(Dataset):
     """Some rows of the prepared data, as (C, H, W) images from 0 to 1 with their targets."""
 
     def __init__(self, prepared: Prepared, rows: list[int], task: Any) -> None:
-        self.prepared, self.rows, self.task, self.preloaded = prepared, np.array(rows), task, list[Tensor]()
+        self.prepared, self.rows, self.task = prepared, np.array(rows), task
+        # only: fast_cuda
+        self.preloaded: list[Tensor] = []
         self.targets = self.make_targets()
 
     def make_targets(self) -> np.ndarray:
@@ -42,6 +44,7 @@ class ImageDataset(Dataset):
             images[is_raw] = self.task.preprocessing.to_bytes_scale(images[is_raw])
         return [images, targets]
 
+    # only: fast_cuda
     def preload(self, device: torch.device, tier: str) -> None:
         """Keeps the images on a CUDA device if they take at most half of its free memory."""
         size = len(self) * (self.prepared.images[0].nbytes + self.targets[0].nbytes)
@@ -57,6 +60,7 @@ class ImageDataset(Dataset):
     def batches(self, batches: list[np.ndarray], device: torch.device) -> Iterator[tuple[Tensor, Tensor]]:
         """(N, C, H, W) images and their targets on the device, for each array of indices."""
         read: Iterable[list[Tensor]] = map(self.read, batches)
+        # only: fast_cuda
         if self.preloaded and self.preloaded[0].device == device:
             parts = torch.from_numpy(np.concatenate(batches)).to(device).split(list(map(len, batches)))
             read = ([tensor.index_select(0, indices) for tensor in self.preloaded] for indices in parts)
@@ -65,6 +69,7 @@ class ImageDataset(Dataset):
         for images, targets in read:
             yield images.to(device).permute(0, 3, 1, 2) / 255, targets.to(device)
 
+    # only: fast_cuda
     def read_ahead(self, batches: list[np.ndarray]) -> Iterator[list[Tensor]]:
         with ThreadPoolExecutor(4) as pool:
             pinned = in_groups(pool, lambda indices: [each.pin_memory() for each in self.read(indices)], batches, 4)
@@ -78,7 +83,13 @@ class ShuffledLoader:
     """Like DataLoader(dataset, batch_size, shuffle=True, drop_last=True), with the batches on the device."""
 
     def __init__(
-        self, dataset: Any, batch_size: int, device: torch.device, tier: str = "auto", min_batch: int = 1
+        self,
+        dataset: Any,
+        batch_size: int,
+        device: torch.device,
+        # only: fast_cuda
+        tier: str = "auto",
+        min_batch: int = 1,
     ) -> None:
         # only: torchrun
         min_batch *= world_size()
@@ -87,6 +98,7 @@ class ShuffledLoader:
         self.dataset, self.device, self.batch_size = dataset, device, max(min(batch_size, len(dataset)), min_batch)
         # only: torchrun
         self.batch_size -= self.batch_size % world_size()  # each process takes an equal share
+        # only: fast_cuda
         if isinstance(dataset, ImageDataset):
             dataset.preload(device, tier)
 

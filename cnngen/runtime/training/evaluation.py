@@ -26,11 +26,10 @@ def choose_split(data: Data, flags: argparse.Namespace) -> tuple[str, int | None
     kind, prepared = type(data.splits["train"]), data.splits["train"].prepared
     splits = prepared.splits | {"all": sorted(row for rows in prepared.splits.values() for row in rows)}
     in_run = splits_in_run(prepared, flags.checkpoint)
-    if any(in_run) and (not flags.data or (flags.split and all(in_run[splits["all"]]))):  # the run's data, or a copy
-        names = [name for name in ("train", "val", "test") if name in in_run]
-        splits = {name: [row for row in splits["all"] if in_run[row] == name] for name in names} | {
-            "all": splits["all"]
-        }
+    is_copy = flags.split in in_run and (flags.split not in splits or all(in_run[splits["all"]]))
+    if any(in_run) and (is_copy or not flags.data):  # the run's own splits apply
+        names, rows = [name for name in ("train", "val", "test") if name in in_run], splits["all"]
+        splits = {name: [row for row in rows if in_run[row] == name] for name in names} | {"all": rows}
     split = pick(splits, flags.split)
     if split in ("val", "test") and (seen := sum(in_run[splits[split]] == "train")):
         print(f"Left out {counted(seen, 'image')} of {split} that the model was trained on")

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ...common.errors import InputError
 from ...common.messages import first_few, itemised
-from ..manifest import IGNORED, DataOptions, Sample
+from ...images.geometry import IGNORED
+from ..manifest import DataOptions, Sample
 
 
 def named_classes(options: DataOptions) -> list[str]:

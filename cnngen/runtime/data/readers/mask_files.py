@@ -13,7 +13,8 @@ from ...common.errors import InputError
 from ...common.messages import first_few
 from ...images import high_depth
 from ...images.decoding import open_upright, reading
-from ..manifest import IGNORED, Sample
+from ...images.geometry import IGNORED
+from ..manifest import Sample
 
 Value = int | str  # an index, or a colour as "#rrggbb"
 MAX_INKS = 65_536

@@ -5,7 +5,8 @@ from collections import defaultdict
 from ...common import workers
 from ...common.errors import InputError
 from ...common.messages import first_few
-from ..manifest import IGNORED, DataOptions
+from ...images.geometry import IGNORED
+from ..manifest import DataOptions
 from .classes import final_name, named_classes
 from .listing import Listing
 from .mask_files import SMOOTHED, Ink, MaskReader, Value, as_value, count_inks, decode_mask

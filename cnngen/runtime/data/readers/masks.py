@@ -7,7 +7,8 @@ from pathlib import Path
 from ...common.errors import InputError
 from ...common.files import is_image
 from ...common.messages import first_few
-from ..manifest import IGNORED, DataOptions, Manifest, Sample
+from ...images.geometry import IGNORED
+from ..manifest import DataOptions, Manifest, Sample
 from .classes import named_classes
 from .finding import find_files, find_images, find_labels
 from .layout import File

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...common.errors import InputError
-from ..manifest import IGNORED, Frame, Manifest, Region
+from ...images.geometry import IGNORED
+from ..manifest import Frame, Manifest, Region
 from .boxes import clipped_corners
 from .classes import named_classes
 from .listing import BACKGROUND, Listing

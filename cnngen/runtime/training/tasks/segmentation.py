@@ -32,7 +32,9 @@ def move_masks(masks: Tensor, matrices: Tensor, grid: Tensor) -> Tensor:
 
 
 def class_weights(data: Data, choice: ClassWeights = None) -> Tensor:
-    counts = sum(np.bincount(mask.ravel(), minlength=IGNORED + 1) for mask in data.each_target("train"))
+    counts = sum(
+        np.bincount(mask.ravel().astype(np.uint8), minlength=IGNORED + 1) for mask in data.each_target("train")
+    )
     return weights_for(choice, np.array(counts)[: len(data.task.classes)])
 
 
