@@ -25,7 +25,8 @@ from .fields import (
 from .model_table import Block, Model
 from .tasks import TASKS, TaskName
 
-Extra = Literal["report", "find_lr", "heatmap", "export"]
+DefaultExtra = Literal["report", "find_lr", "heatmap", "export"]
+Extra = Literal[DefaultExtra, "int8", "folds", "tensorboard"]
 StandardPart = Literal["cache", "fast_cuda", "tests", "torchrun"]
 Loss = Literal["cross_entropy", "bce", "mse", "l1", "huber", "dice", "cross_entropy+dice", "multitask"]
 
@@ -80,7 +81,7 @@ class Output(Table):
     line_length: Annotated[int, Field(ge=60, le=320)] = key("The longest line of generated Python.", 120)
     header: Text | None = key("A licence notice for the top of every generated Python file.")
     extras: list[Annotated[Extra, AnyCase]] = key(
-        "The optional parts of a project; [] leaves them all out.", list(get_args(Extra))
+        "The optional parts of a project; [] leaves them all out.", list(get_args(DefaultExtra))
     )
     omit: list[Annotated[StandardPart, AnyCase]] | None = key(
         "The standard parts to leave out. By default none, but `extras = []` omits them all."
