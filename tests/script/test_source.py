@@ -45,7 +45,7 @@ CHANGES = {
         **{"enabled": False, "content": "overhead", "flip": "vertical", "rotate": 5.0, "shift": 0.2, "zoom": 0.2},
         **{"brightness": 0.5, "contrast": 0.5, "saturation": 0.5},
     },
-    "output": {"line_length": 80, "header": "Copyright", "extras": ["report"], "own": ["other.py"]},
+    "output": {"line_length": 80, "header": "Copyright", "extras": ["report"], "omit": ["cache"], "own": ["other.py"]},
 }
 SMALL = 'input = [3, 16, 16]\nclasses = 3\n[model]\npreset = "shallow"\n[data]\nsize = 40\n'
 
