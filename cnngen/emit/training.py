@@ -38,6 +38,7 @@ def training_values(plan: Plan, out: Path) -> dict[str, Any]:
         "optimizer": explained(f"optimizer = {optimizer}", train.optimizer.reason),
         "scheduler": ["step_size = config.step_size or default_step_size(config.epochs)"] * is_stepped
         + explained(scheduler, train.schedule.reason),
+        "schedule": train.schedule.value,
         "stopping": ("config.patience" + ", counted_from=step_size" * is_stepped) if train.patience.value else "",
         "augment": [f"{key}=config.{key}" for key in augment_keys(plan)],
         "min_batch_size": min_batch_size(plan),

@@ -33,6 +33,8 @@ VARIANTS = [
     ("classification", {"data": {"size": 99, "format": "table", "group": "patient", "val": 0.1}, "input": [1, 32, 32]}),
     ("classification", {"data": {"size": 99, "rename": {"a": "b"}, "labels": "rows.csv", "skip": ["old"]}}),
     ("classification", {"data": {"size": 99, "format": "arrays"}, "train": {"recipe": "fast"}}),
+    ("classification", {"data": {"size": 99, "test": 0.1}}),
+    ("classification", {"data": {"size": 99, "group": "^[a-z]+"}}),
     ("segmentation", {"data": {"size": 99, "format": "coco"}, "input": [4, 32, 32]}),
     ("detection", {"data": {"size": 99, "format": "labelme", "drop": ["a"]}}),
 ]
@@ -87,11 +89,10 @@ def test_the_model_cannot_take_a_name_that_a_script_uses(name, tmp_path):
 
 def test_every_class_that_a_model_may_hold_is_a_taken_name(tmp_path):
     from cnngen.emit.model import LAYER_CLASSES
-    from cnngen.network.heads import decoder_block
     from cnngen.spec.names import TAKEN_CLASS_NAMES
 
     names = {name for name in top_level_names(LAYER_CLASSES.read_text()) if name[0].isupper()}
-    assert names | {decoder_block("batch").name} <= TAKEN_CLASS_NAMES
+    assert names | {"Decode"} <= TAKEN_CLASS_NAMES
 
 
 @pytest.mark.parametrize("extras", [[], ["export"]])

@@ -36,7 +36,7 @@ def test_a_changed_spec(out):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("epochs: int = 40", "epochs: int = 7"), ("# Generated", "# Ours\n# Generated")]
+    ("old", "new"), [("    epochs: int = 40", "    epochs: int = 7"), ("# Generated", "# Ours\n# Generated")]
 )
 def test_an_edit(out, old, new):
     change(out / "train.py", old, new)
@@ -47,17 +47,18 @@ def test_an_edit(out, old, new):
 def test_an_edit_survives_a_changed_spec_until_it_is_forced_out(out):
     change(out / "train.py", "epochs: int = 40", "epochs: int = 7")
     change("spec.toml", "classes = 3", "classes = 4")
+    change("spec.toml", "40", "50")
     refusal = render(status=2)
     assert "out/train.py was edited by hand, and the spec" in refusal
     assert "--keep-edited" in refusal and "--force" in refusal
 
-    assert "+DATA_OPTIONS = DataOptions(classes=4)" in render("--keep-edited")
+    assert "+    epochs: int = 50" in render("--keep-edited")
     assert (
         "epochs: int = 7" in (out / "train.py").read_text() and "num_classes: int = 4" in (out / "model.py").read_text()
     )
 
     render("--force")
-    assert "epochs: int = 40" in (out / "train.py").read_text()
+    assert "epochs: int = 50" in (out / "train.py").read_text()
 
 
 def test_a_missing_file(out):

@@ -18,9 +18,9 @@ class DataOptions:
     classes: Sequence[str] | int | None = None  # names in order, or how many to expect; targets for regression
     # only: segmentation
     mask_values: Sequence[int | str] | None = None  # for each class, its index or "#rrggbb" colour in the masks
-    # only: images or labels or not folders
+    # only: images or labels or val or test or not folders
     images: str | None = None  # where the images are, under the root; "{split}" stands for the split's name
-    # only: images or labels or not folders
+    # only: images or labels or val or test or not folders
     labels: str | None = None  # likewise the table, masks or annotations
     val: float | str | None = None  # a share to hold out, a folder or a file of names
     test: float | str | None = None

@@ -56,7 +56,8 @@ def image_in(line: str, index: NameIndex) -> str:
     cells = [cell.strip(' "') for cell in re.split(r"[\t,;]", line)]
     first = re.split(r"[\s,;]", line.strip('"'))[0]
     parts = [first] if is_image(first) and index.matches(first) else [*filter(is_image, cells), line.strip('"')]
-    return next(filter(index.matches, [*parts, line.rpartition(" ")[0], *cells, first]), first)
+    found = list(filter(index.matches, [*parts, line.rpartition(" ")[0], *cells, first]))
+    return next((part for part in found[:2] if len(index.matches(part)) == 1), found[0] if found else first)
 
 
 def names_in(path: Path, index: NameIndex, split: str) -> set[str]:
