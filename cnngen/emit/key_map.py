@@ -1,6 +1,8 @@
 """A preset's key map, as source that builds a dict from another library's module paths to the model's."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 
 from ..network.attributes import stem_of
 from ..network.graph import Chain, Use, descend
@@ -9,22 +11,27 @@ from ..presets import KeyMap
 from .text import indented
 
 
-def key_map_lines(key_map: KeyMap, network: Network) -> list[str]:
-    """Statements that leave the dict in `key_map`."""
-    paths = paths_by_layer(network)
-    layers = {theirs: paths[layer][0] for layer, theirs in key_map.layers.items() if layer in paths}
+def key_map_lines(key_maps: Iterable[KeyMap], network: Network) -> list[str]:
+    """Statements that leave the dict in `key_map`; none if the keys are the model's own."""
+    paths, layers, loops = paths_by_layer(network), {}, []
+    for key_map in key_maps:
+        layers |= {theirs: paths[layer][0] for layer, theirs in key_map.layers.items() if layer in paths}
+        for block in key_map.blocks:
+            copies = {
+                theirs: [path for layer in names.split() for path in paths.get(layer, ())]
+                for names, theirs in block.uses.items()
+            }
+            uses = [block_line(theirs, ours) for theirs, ours in copies.items() if ours]
+            loops += [f"for theirs, ours in {block.parts!r}.items():", *indented(uses)] if uses else []
     layers = {theirs: ours for theirs, ours in layers.items() if theirs != ours}
-    if not layers and not key_map.blocks:
+    if not layers and not loops:
         return []
-    lines = [f"key_map = {layers!r}" if layers else "key_map: dict[str, str] = {}"]
-    for block in key_map.blocks:
-        uses = [block_line(theirs, paths[layer]) for layer, theirs in block.uses.items() if layer in paths]
-        lines += [f"for theirs, ours in {block.parts!r}.items():", *indented(uses)]
-    return lines
+    return [f"key_map = {layers!r}" if layers else "key_map: dict[str, str] = {}", *loops]
 
 
 def block_line(theirs: str, copies: list[str]) -> str:
     if len(copies) == 1:
+        theirs = re.sub(r"\{i(?: \+ (\d+))?\}", lambda counter: counter[1] or "0", theirs)
         return f'key_map[f"{theirs}.{{theirs}}"] = f"{copies[0]}.{{ours}}"'
     stem = copies[0].rstrip("0123456789")
     start = int(copies[0].removeprefix(stem))

@@ -29,14 +29,14 @@ def filling_code(plan: Plan) -> list[str]:
     skipped = tuple(f"{path}." for path in transfer.new)
     code = ["state = model.state_dict()"]
     code.append(f'keys = [key for key in state if not key.startswith({skipped!r}) and "num_batches" not in key]')
-    if transfer.key_map and (statements := key_map_lines(transfer.key_map, plan.network)):
+    if statements := key_map_lines(transfer.key_maps.values(), plan.network):
         statements += [
             "stored, weights = weights, {}",
             "for key, tensor in stored.items():",
             '    module, _, name = key.rpartition(".")',
             '    weights[key_map.get(key, f"{key_map.get(module, module)}.{name}")] = tensor',
         ]
-        code += ["if not set(keys) <= set(weights):  # the file has torchvision's keys", *indented(statements)]
+        code += ["if not set(keys) <= set(weights):  # the file has another library's keys", *indented(statements)]
     if transfer.first_conv and (channels := plan.network.input[0]) != len(IMAGENET_MEAN):
         first = f"weights[{quoted(f'{transfer.first_conv}.weight')}]"
         spread = f".repeat(1, {channels}, 1, 1) / {channels}" if channels > 1 else ""

@@ -9,9 +9,11 @@ from .text import indented
 
 
 def weights_location(plan: Plan, out: Path) -> str:
-    """An expression: a Path for `read_weights`, or the name of a repository for `download_weights`."""
+    """An expression: a Path for `read_weights`, or a repository and its revision for `download_weights`."""
     assert plan.transfer
-    return path_source(plan.transfer.file, plan, out) if plan.transfer.file else repr(plan.transfer.repository)
+    if checkpoint := plan.transfer.checkpoint:
+        return repr(f"{checkpoint.repository}@{checkpoint.revision}")
+    return path_source(plan.transfer.file or "", plan, out)
 
 
 def transfer_constant(plan: Plan) -> list[str]:
@@ -22,8 +24,10 @@ def transfer_constant(plan: Plan) -> list[str]:
     if transfer.first_conv:
         arguments.append(f"first_conv={transfer.first_conv!r}")
     function = []
-    if transfer.key_map and (statements := key_map_lines(transfer.key_map, plan.network)):
-        docstring = '"""The path of each module in torchvision\'s model, to its path in this one."""'
-        function = ["def torchvision_keys() -> dict[str, str]:", *indented([docstring, *statements, "return key_map"])]
-        arguments.append("key_map=torchvision_keys()")
+    if statements := key_map_lines(transfer.key_maps.values(), plan.network):
+        name = f"{next(iter(transfer.key_maps))}_keys" if len(transfer.key_maps) == 1 else "library_keys"
+        libraries = " or ".join(f"{library}'s" for library in transfer.key_maps)
+        docstring = f'"""The path of each module in {libraries} model, to its path in this one."""'
+        function = [f"def {name}() -> dict[str, str]:", *indented([docstring, *statements, "return key_map"])]
+        arguments.append(f"key_map={name}()")
     return [*function, f"TRANSFER = Transfer({', '.join(arguments)})"]

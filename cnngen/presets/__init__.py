@@ -14,7 +14,8 @@ FACTS = "\n[preset]\n"
 class BlockKeys:
     """Another library's names for blocks that are built alike."""
 
-    uses: dict[str, str]  # the preset's layer to the library's path, where `{i}` or `{i + 1}` counts a layer's copies
+    # The preset's layer, or several in a row, to the library's path. `{i}` or `{i + 1}` counts the blocks.
+    uses: dict[str, str]
     parts: dict[str, str]  # the library's name for a module or tensor inside the block, to the preset's
 
 
@@ -31,6 +32,20 @@ class KeyMap:
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """Weights on Hugging Face. A preset lists those that benchmarks/checkpoints.py has compared with timm's model."""
+
+    repository: str
+    revision: str = "main"
+    # The rest is known only for those that are listed.
+    licence: str | None = None
+    mean: list[float] | None = None
+    std: list[float] | None = None
+    size: int | None = None  # the side of the images that it was trained on
+    crop: float | None = None  # the share of the shorter side that is kept, when it is scored
+
+
+@dataclass(frozen=True)
 class Preset:
     """A ready-made network: a file, or one of its variants."""
 
@@ -39,7 +54,9 @@ class Preset:
     text: str  # the spec, without the [preset] table
     variant: str | None = None
     paper: str | None = None
-    imagenet: str | None = None  # a Hugging Face repository whose weights have been loaded and seen to work
+    timm: str | None = None  # timm's name for this network, if it has it
+    imagenet: str | None = None  # the one of `checkpoints` that `weights = "imagenet"` means
+    checkpoints: dict[str, Checkpoint] = field(default_factory=dict)  # by repository
     key_maps: dict[str, KeyMap] = field(default_factory=dict)  # by library
 
     @property
@@ -57,14 +74,25 @@ def read_presets(path: Path) -> list[Preset]:
     values, spec = tomllib.loads(text), text.partition(FACTS)[0]
     facts = values.get("preset", {})
     by_variant = facts.pop("variants", {})
-    facts["key_maps"] = {
-        library: KeyMap(keys["layers"], [BlockKeys(**block) for block in keys.get("blocks", [])])
-        for library, keys in facts.get("key_maps", {}).items()
-    }
     variants = [
-        Preset(name, path, spec, name, **facts | by_variant.get(name, {})) for name in values.get("variants", {})
+        make_preset(name, path, spec, facts | {"variant": name} | by_variant.get(name, {}))
+        for name in values.get("variants", {})
     ]
-    return variants or [Preset(path.stem, path, spec, **facts)]
+    return variants or [make_preset(path.stem, path, spec, facts)]
+
+
+def make_preset(name: str, path: Path, spec: str, facts: dict[str, Any]) -> Preset:
+    tables, key_maps = facts.get("key_maps", {}), {}
+    for library, keys in tables.items():
+        keys = tables[keys] if isinstance(keys, str) else keys  # the name of a library that has the same keys
+        key_maps[library] = KeyMap(keys["layers"], [BlockKeys(**block) for block in keys.get("blocks", [])])
+    timm = facts.get("timm", name) if "timm" in key_maps else None
+    checkpoints = {
+        repository: Checkpoint(repository, **known)
+        for repository, known in facts.get("checkpoints", {}).items()
+        if repository.startswith(f"timm/{timm}.")
+    }
+    return Preset(name, path, spec, **facts | {"timm": timm, "checkpoints": checkpoints, "key_maps": key_maps})
 
 
 @cache

@@ -5,30 +5,33 @@ from dataclasses import dataclass
 
 from ..network.graph import Op, descend, ops_of
 from ..network.network import Network
-from ..presets import KeyMap, Preset, all_presets
+from ..presets import Checkpoint, KeyMap, Preset
 from ..runtime.training.freezing import needs_new_filters, rate_share
 from ..runtime.training.imagenet import IMAGENET_MEAN
 from ..spec.problems import Problem
 from ..spec.schema import Spec
 from ..spec.tasks import TASKS
 from .decisions import Decider, Decision
-
-SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+from .weights import choose_checkpoint, key_maps_for, preset_in_use
 
 
 @dataclass(frozen=True)
 class Transfer:
     """Where the starting weights are, and the parts of the model that treat them differently, as module paths."""
 
-    repository: str | None  # on Hugging Face; or else
+    checkpoint: Checkpoint | None  # on Hugging Face; or else
     file: str | None  # relative to the spec
-    key_map: KeyMap | None  # for a file that has torchvision's keys
+    key_maps: dict[str, KeyMap]  # of the libraries whose keys the weights may have
     first_conv: str | None
     last_stage: tuple[str, ...]
     head: tuple[str, ...]
     output: tuple[str, ...]  # replaced unless its shape and classes fit
     new: tuple[str, ...]  # may be missing from the weights
     trained: tuple[Op, ...]  # under the spec's `freeze`
+
+    @property
+    def repository(self) -> str | None:
+        return self.checkpoint.repository if self.checkpoint else None
 
     @property
     def trainable(self) -> int:
@@ -43,20 +46,8 @@ def decide_transfer(
         if not any(problem.place == ("model", "weights") for problem in problems):
             model.refuse_unused("freeze", "without `weights`", "say which weights to start from")
         return None, {}
-    published = weights.lower() == "imagenet"
-    with_weights = [name for name, each in all_presets().items() if each.imagenet]
-    if published and preset not in with_weights:
-        name = preset or "resnet18"
-        fix = (
-            f'"imagenet" works with {", ".join(with_weights)}. For another torchvision preset, save its weights with '
-            f'`torch.save(torchvision.models.{name}(weights="DEFAULT").state_dict(), "{name}.pth")` '
-            f'and write `weights = "{name}.pth"`.'
-        )
-        model.refuse("weights", f"cnngen has no verified ImageNet weights for {preset or 'this network'}", fix)
-    elif not published and not weights.lower().endswith(SUFFIXES):
-        model.refuse(
-            "weights", '`weights` is neither "imagenet" nor a file of weights', f"Name a {', '.join(SUFFIXES)} file."
-        )
+    base = preset_in_use(preset, spec.model.variant)
+    checkpoint = choose_checkpoint(weights, base, model)
     if spec.model.width not in (None, 1) and not weights.lower().endswith(".pt"):
         fix = "Remove one of the two. Only the best.pt of a run with this width goes with it."
         model.refuse("width", "`width` changes the channels, so `weights` would not fit", fix)
@@ -64,10 +55,12 @@ def decide_transfer(
     freeze = model.decide("freeze", "partial", "the head and the last stage train; earlier features are general")
     if network is None:
         return None, model.decisions
-    return plan_transfer(spec, all_presets().get(preset or ""), network, freeze), model.decisions
+    return plan_transfer(spec, base, checkpoint, network, freeze), model.decisions
 
 
-def plan_transfer(spec: Spec, preset: Preset | None, network: Network, freeze: str) -> Transfer:
+def plan_transfer(
+    spec: Spec, preset: Preset | None, checkpoint: Checkpoint | None, network: Network, freeze: str
+) -> Transfer:
     learned = [op for op in network.ops if op.weights or op.kind == "module"]
     output = learned[-1:]
     backbone = {op for op in learned[:-1] if op.id in network.backbone_ops}
@@ -85,7 +78,6 @@ def plan_transfer(spec: Spec, preset: Preset | None, network: Network, freeze: s
     head_paths, last_stage_paths = modules_holding(head, network), modules_holding(last_stage, network)
 
     weights = spec.model.weights or ""
-    published = weights.lower() == "imagenet"
     # A .pt file is taken for an earlier run on such images. train.py, which reads the file, knows for certain.
     trained_on = spec.input[0] if weights.lower().endswith(".pt") else len(IMAGENET_MEAN)
     adapted = [first_conv] if first_conv and needs_new_filters(spec.input[0], trained_on) else []
@@ -95,9 +87,9 @@ def plan_transfer(spec: Spec, preset: Preset | None, network: Network, freeze: s
         if rate_share(f"{network.paths[op.id]}.", freeze, head_paths, [*last_stage_paths, *adapted])
     )
     return Transfer(
-        repository=preset.imagenet if preset and published else None,
-        file=None if published else weights,
-        key_map=preset.key_maps.get("torchvision") if preset and not published else None,
+        checkpoint=checkpoint,
+        file=None if checkpoint else weights,
+        key_maps=key_maps_for(preset, checkpoint),
         first_conv=first_conv,
         last_stage=last_stage_paths,
         head=head_paths,

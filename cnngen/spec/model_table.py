@@ -49,7 +49,9 @@ class Model(Table):
     width: Annotated[float, Field(gt=0, le=64)] | None = key("Scales every convolution's channels, to multiples of 8.")
     max_parameters: Count | None = key("A budget: picks the largest `width` with at most this many parameters.")
     max_macs: Count | None = key("A budget: picks the largest `width` with at most this many multiply-adds an image.")
-    weights: PathText | None = key('Starting weights: "imagenet", or a .safetensors, .pth or best.pt file.')
+    weights: PathText | None = key(
+        'Starting weights: "imagenet", "timm/NAME", or a .safetensors, .pth or best.pt file.'
+    )
     freeze: Annotated[Literal["none", "partial", "all"], AnyCase] | None = key("Which of `weights` stay as they are.")
     norm_eps: Positive | None = key("The epsilon of every normalisation.")
     init: Annotated[Literal["default", "kaiming", "kaiming_fan_in", "xavier", "trunc_normal"], AnyCase] | None = key(

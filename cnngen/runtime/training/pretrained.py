@@ -1,5 +1,6 @@
 """Starts a model from trained weights, and decides which of its layers learn at what rate."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -38,8 +39,10 @@ def read_weights(path: Path | str) -> Weights:
         from safetensors.torch import load_file
 
         try:
-            return Weights(str(path), load_file(path))
-        except (OSError, SafetensorError) as error:
+            config = path.with_name("config.json")  # timm keeps the input statistics beside the weights
+            inputs = json.loads(config.read_bytes()).get("pretrained_cfg", {}) if config.exists() else {}
+            return Weights(str(path), load_file(path), **{key: inputs[key] for key in ("mean", "std") if key in inputs})
+        except (OSError, ValueError, SafetensorError) as error:
             raise InputError(f"cannot read the weights in {path}: {error}") from None
     content = read_tensors(path)
     if isinstance(content, dict) and content.keys() >= {"format", "model", "classes", "preprocessing"}:
@@ -76,8 +79,11 @@ class Transfer:
 
         missing = [key for key in own if key not in fitting]
         backbone = {layer_of(key) for key in own if not within(key, self.head)}
+        roots = {path.partition(".")[0] for path in backbone}  # and the other library's names for them:
+        roots |= {theirs.partition(".")[0] for theirs, ours in self.key_map.items() if layer_of(ours) in backbone}
         faults = [mismatch(key, own[key], stored.get(key)) for key in missing if not within(key, self.new)]
-        faults += [f"{key} has no place" for key in stored if key not in own and is_needed(key, stored[key], backbone)]
+        unused = [key for key in stored if key not in own]
+        faults += [f"{key} has no place" for key in unused if is_needed(key, stored[key], backbone, roots)]
         if faults:
             raise InputError(itemised(f"the weights in {weights.source} do not fit this model:", faults))
 
@@ -133,8 +139,10 @@ def renamed(key: str, key_map: Mapping[str, str]) -> str:
 
 
 def fits(tensor: Tensor, own: Tensor) -> bool:
-    """A linear layer's weight also fits a 1x1 convolution."""
-    return own.shape in (tensor.shape, (*tensor.shape, 1, 1))
+    """A linear layer's weight also fits a 1x1 convolution, and filters that cover their input fit a linear layer."""
+    return own.shape in (tensor.shape, (*tensor.shape, 1, 1)) or (
+        tensor.ndim == 4 and own.shape == tensor.flatten(1).shape
+    )
 
 
 def layer_of(key: str) -> str:
@@ -143,11 +151,10 @@ def layer_of(key: str) -> str:
     return f"{root}.{index}" if (index := rest.partition(".")[0]).isdecimal() else root
 
 
-def is_needed(key: str, tensor: Tensor, backbone: set[str]) -> bool:
+def is_needed(key: str, tensor: Tensor, backbone: set[str], roots: set[str]) -> bool:
     """A stored classifier may go unused, but not a part of a backbone layer, or a deeper network's convolution."""
     is_spatial_filter = tensor.ndim == 4 and tensor.shape[2:] != (1, 1)
-    is_beside_backbone = any(within(layer, [key.partition(".")[0]]) for layer in backbone)
-    return layer_of(key) in backbone or (is_spatial_filter and is_beside_backbone)
+    return layer_of(key) in backbone or (is_spatial_filter and within(key, roots))
 
 
 def mismatch(key: str, own: Tensor, tensor: Tensor | None) -> str:
