@@ -13,7 +13,7 @@ from .text import indented
 
 def key_map_lines(key_maps: Iterable[KeyMap], network: Network) -> list[str]:
     """Statements that leave the dict in `key_map`; none if the keys are the model's own."""
-    paths, layers, loops = paths_by_layer(network), {}, []
+    paths, layers, loops = paths_by_layer(network), dict[str, str](), list[str]()
     for key_map in key_maps:
         layers |= {theirs: paths[layer][0] for layer, theirs in key_map.layers.items() if layer in paths}
         for block in key_map.blocks:

@@ -92,7 +92,8 @@ def make_preset(name: str, path: Path, spec: str, facts: dict[str, Any]) -> Pres
         for repository, known in facts.get("checkpoints", {}).items()
         if repository.startswith(f"timm/{timm}.")
     }
-    return Preset(name, path, spec, **facts | {"timm": timm, "checkpoints": checkpoints, "key_maps": key_maps})
+    facts = facts | {"timm": timm, "checkpoints": checkpoints, "key_maps": key_maps}
+    return Preset(name, path, spec, **facts)
 
 
 @cache

@@ -11,11 +11,19 @@ import torchvision
 from torch import nn
 
 import cnngen
-from cnngen.emit.transfer import transfer_constant
 from cnngen.plan import make_plan
 from cnngen.runtime.common.errors import InputError
-from cnngen.runtime.training.pretrained import Transfer, Weights, read_weights
-from tests.support import build_model, import_source, spec_of
+from cnngen.runtime.training.pretrained import Weights
+from tests.generator.references import (
+    by_the_docstring,
+    fresh_keys,
+    imagenet_spec,
+    lively,
+    loaded_through_weights,
+    relative_error,
+    transfer_of,
+)
+from tests.support import build_model, spec_of
 
 RESNETS = ["resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "resnext50_32x4d", "wide_resnet50_2"]
 VGGS = [f"vgg{depth}{norm}" for depth in (11, 13, 16, 19) for norm in ("", "_bn")]
@@ -28,63 +36,10 @@ KNOWN_COUNTS = {
     "convnext_tiny": 28_589_128,
     "lenet5": 61_706,
 }
-NOISE = torch.randn(2**20 + 7, generator=torch.Generator().manual_seed(0))
 
 
-def imagenet_spec(name, **model):
-    return spec_of({"preset": name, **model}, input=[3, 224, 224], classes=1000)
-
-
-def without_init(make):
-    """A model whose weights are yet to be filled: drawing 140 million of them takes seconds."""
-    with torch.device("meta"):
-        model = make()
-    return model.to_empty(device="cpu")
-
-
-@torch.no_grad()
 def lively_reference(name, images):
-    """Fresh weights give outputs near 0, which would agree with anything. These keep every layer at work."""
-    torch.manual_seed(0)
-    model = without_init(getattr(torchvision.models, name))
-    for key, weight in model.named_parameters():
-        if key.endswith("bias"):
-            weight.normal_(0, 0.1)
-        elif weight.ndim in (1, 3):
-            weight.uniform_(0.5, 1.0)
-        else:
-            for piece in weight.view(-1).split(2**20 - 5000):
-                piece.copy_(NOISE[torch.randint(5000, ()) :][: len(piece)] * (2 / weight[0].numel()) ** 0.5)
-    for norm in (module for module in model.modules() if isinstance(module, nn.BatchNorm2d)):
-        norm.reset_running_stats()
-        norm.momentum = 1
-    if "bn" in name or name not in (*VGGS, "alexnet"):
-        model.train()(images)
-    return model.eval()
-
-
-def transfer_of(spec):
-    """The TRANSFER constant of the spec's train.py."""
-    names = {"Transfer": Transfer}
-    exec("\n".join(transfer_constant(make_plan(spec, "model"))), names)
-    return names["TRANSFER"]
-
-
-def loaded_through_weights(spec, path):
-    model = without_init(lambda: build_model(spec))
-    assert transfer_of(spec).load(model, read_weights(path), classes=[]) == []
-    return model.eval()
-
-
-def by_the_docstring(spec):
-    module = import_source(cnngen.render(spec)["model.py"])
-    exec("\n".join(line[4:] for line in module.__doc__.splitlines() if line.startswith("    ")), module.__dict__)
-    return module
-
-
-@torch.no_grad()
-def relative_error(model, images, expected):
-    return ((model(images) - expected).abs().max() / expected.abs().max()).item()
+    return lively(getattr(torchvision.models, name), images)
 
 
 @pytest.mark.parametrize("name", RESNETS + VGGS + OTHERS)
@@ -145,13 +100,6 @@ def test_the_lines_in_the_docstring_load_the_weights(name, channels, tmp_path):
 def shapes_only(name):
     with torch.device("meta"):
         return getattr(torchvision.models, name)().state_dict()
-
-
-def fresh_keys(tensors, name, task="classification", **model):
-    """What stays random after loading, judged by keys and shapes alone."""
-    spec = imagenet_spec(name, weights="weights.pth", **model) | {"task": task}
-    with torch.device("meta"):
-        return transfer_of(spec).load(build_model(spec), Weights("the file", tensors), classes=[])
 
 
 @pytest.mark.parametrize("name", [*OTHERS, "vgg11"])

@@ -153,7 +153,7 @@ def test_a_safetensors_file_loads_by_key(project, tmp_path):
 
 
 def test_weights_that_cannot_be_fetched_are_an_error(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError("no route")
 
     monkeypatch.setattr("cnngen.runtime.training.published.hf_hub_download", offline)
