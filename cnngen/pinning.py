@@ -8,6 +8,7 @@ from .spec.formats import FORMATS
 from .spec.problems import Problem
 from .spec.schema import Spec
 from .spec.tasks import TASKS
+from .survey.depth import has_deep_images
 
 # The keys of [data] that are fields of the runtime's DataOptions.
 READER_KEYS = {"images", "labels", "val", "test", "group", "rename", "drop", "skip"}
@@ -34,6 +35,17 @@ def data_options(spec: Spec) -> dict[str, Any]:
 
 def data_root(spec: Spec, folder: Path) -> Path | None:
     return None if spec.data.path is None else folder / os.path.expanduser(spec.data.path)
+
+
+def with_depth(filled: Filled, folder: Path) -> Filled:
+    """Sets `high_depth` if the spec leaves it open, and its data is there and needs it."""
+    spec, root = filled.spec, data_root(filled.spec, folder)
+    if root is None or spec.data.high_depth is not None or not has_deep_images(root, spec.task == "segmentation"):
+        return filled
+    data = spec.data.model_copy(update={"high_depth": True})
+    heading = "" if "[data]" in filled.pins.splitlines() else "\n[data]\n"
+    pins = f"{filled.pins}{heading}high_depth = true\n".lstrip()
+    return filled._replace(spec=spec.model_copy(update={"data": data}), pins=pins)
 
 
 def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Problem]) -> Filled:

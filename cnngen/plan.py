@@ -8,7 +8,7 @@ from typing import Any, Literal
 from .choose import PRESET, choose
 from .network.build import Architecture, build_network
 from .network.network import Network
-from .pinning import fill_from_data
+from .pinning import fill_from_data, with_depth
 from .rules.augmentation import decide_augmentation
 from .rules.data import decide_data
 from .rules.decisions import Decision
@@ -51,7 +51,8 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
     source = read_source(spec_like)
     problems: list[Problem] = []
     spec = load_spec(source.values, problems)
-    spec, pins, val_size = fill_from_data(spec, source.folder, purpose, problems)
+    filled = fill_from_data(spec, source.folder, purpose, problems)
+    spec, pins, val_size = with_depth(filled, source.folder) if purpose == "project" and not problems else filled
     choice = choose(spec, problems)
     if spec.model.max_parameters or spec.model.max_macs:
         from .budget import within_budget
@@ -68,7 +69,7 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
         **decide_training(spec, network.min_batch if network else 1, recipe, problems),
         **decide_augmentation(spec, recipe, problems),
     }
-    if pins and "format" not in source.values.get("data", {}):
+    if spec.data.format and "format" not in source.values.get("data", {}):
         decisions["format"] = Decision(spec.data.format, "rule", "recognised from the data")
     if purpose == "explain" and val_size and spec.data.val is None:  # a project's comment must hold for any --data
         reason = f"none is held out: the data has its own validation split, of {counted(val_size, 'image')}"

@@ -6,7 +6,7 @@ from typing import Any
 from ..network.network import Network
 from ..plan import Plan
 
-PILLOW_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+PILLOW_MODES = {1: "L", 3: "RGB"}  # for ordinary images; others take the runtime's own decoding
 POOLS = ("max_pool", "avg_pool", "adaptive_avg_pool")
 
 
@@ -21,7 +21,7 @@ def deployment_values(plan: Plan) -> dict[str, Any]:
         "heatmap_layer": (last_map_reader(plan.network) or "") if has_heatmaps else "",
         "onnx_output": task.onnx_output,
         "onnx_meaning": task.onnx_meaning,
-        "mode": PILLOW_MODES.get(plan.network.input[0]),
+        "mode": None if plan.spec.data.high_depth else PILLOW_MODES.get(plan.network.input[0]),
     }
 
 

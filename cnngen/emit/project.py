@@ -1,5 +1,6 @@
 """A whole project: the model, its scripts, and the runtime modules that they import."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from ..spec.problems import Problem
 from .deployment import deployment_values
 from .features import features_of
 from .formatting import environment, fill, formatted
+from .inlining import inlined
 from .model import model_source
 from .pruning import with_features
 from .runtime_files import job_of, runtime_files, top_level_names, without_unused_names
@@ -66,6 +68,7 @@ def shared_values(plan: Plan, package: bool, features: set[str]) -> dict[str, An
     task, spec = plan.spec.task, plan.spec
     return {
         "features": features,
+        "inlined": partial(inlined, features),
         "name": spec.name,
         "task": task,
         "Task": task.capitalize(),

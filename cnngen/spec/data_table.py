@@ -28,5 +28,5 @@ class Data(Table):
     ignore: Annotated[list[MaskValue], OneOrMany] | None = key("Mask values or colours that are not scored.")
     threshold: Positive | None = key("Mask values from this one up are one class, and the rest is background.")
     skip: Annotated[list[PathText], OneOrMany] | None = key("Files and folders not to read; * stands for any text.")
-    high_depth: bool | None = key("Whether colour images may have over 8 bits a value. Other inputs always may.")
+    high_depth: bool | None = key("Whether images may have over 8 bits a value. If left out, the data is looked at.")
     fit: Annotated[Literal["crop", "pad", "stretch"], AnyCase] | None = key("How other shapes become `input`.")

@@ -96,6 +96,7 @@ def propose_spec(
         "\n[data]",
         _line("path", _relative(data, spec_path.parent), "relative to this file"),
         _line("format", reading.format),
+        _line("high_depth", pictures.needs_depth, "some images have over 8 bits a value"),
         _line("size", size, "training images, after any are held out"),
         *(_line(key, getattr(options, key), comment) for key, comment in READER_KEYS.items()),
         "\n[train]",

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from statistics import median
 from typing import TypeVar
 
+import numpy as np
+
 from ..runtime.common.errors import InputError
 from ..runtime.data.manifest import Manifest
-from ..runtime.images.decoding import load, to_channels
+from ..runtime.images.decoding import load
 from ..runtime.images.geometry import Shape, Size
+from .depth import OPENED, SUFFIXES, is_deep
 
 Item = TypeVar("Item")
 
 PROBED_IMAGES = 24
+OPAQUE_SHARE = 0.25
 LONGEST_SIDES = {"segmentation": 384, "detection": 416}
 PRETRAINED_SIDE, SCRATCH_SIDE = 224, 128
 SMALL_BOX, SIDE_FOR_SMALL_BOXES = 16, 640
@@ -26,6 +30,8 @@ class Pictures:
     channels: int
     is_deep: bool
     sizes: list[Size]
+    needs_depth: bool = False  # some file has over 8 bits a value, though perhaps none of those that were decoded
+    alpha_is_band: bool = False
 
     @property
     def typical(self) -> Size:
@@ -44,7 +50,8 @@ class Pictures:
     def __str__(self) -> str:
         size = ("" if len(set(self.sizes)) == 1 else "about ") + "{}x{}".format(*self.typical)
         kind = {1: "grey", 3: "colour"}.get(self.channels, f"{self.channels}-band")
-        return f"{size} {kind} images" + (" of more than 8 bits" if self.is_deep else "")
+        depth = " of more than 8 bits" if self.is_deep else ""
+        return f"{size} {kind} images{depth}" + (", whose alpha holds a measurement" if self.alpha_is_band else "")
 
 
 def spread(items: Sequence[Item], count: int) -> Sequence[Item]:
@@ -53,19 +60,33 @@ def spread(items: Sequence[Item], count: int) -> Sequence[Item]:
 
 
 def look_at(manifest: Manifest) -> Pictures:
-    shapes, is_deep = [], False
+    shapes, deep, extra_bands = [], False, 0
     for sample in spread(manifest.splits["train"], PROBED_IMAGES):
         with suppress(InputError):  # `audit` and training report these
-            pixels = (
-                to_channels(manifest.read_pixels(sample), None) if manifest.read_pixels else load(sample.path, None)
-            )
-            shapes.append(pixels.shape)
-            is_deep |= pixels.itemsize > 1
+            pixels = np.atleast_3d(manifest.read_pixels(sample)) if manifest.read_pixels else load(sample.path, None)
+            has_band = not manifest.read_pixels and has_band_as_alpha(sample.path, pixels.shape[2])
+            shapes.append((*pixels.shape[:2], pixels.shape[2] + has_band))
+            deep, extra_bands = deep or pixels.dtype != np.uint8, extra_bands + has_band
     if not shapes:
         load(manifest.splits["train"][0].path, None)  # raises, with the cause
     bands = Counter(shape[2] for shape in shapes)
     channels = max(bands) if bands.keys() <= {1, 3} else bands.most_common(1)[0][0]
-    return Pictures(channels, is_deep, [(shape[0], shape[1]) for shape in shapes])
+    files = [sample.path for sample in manifest.samples if sample.path.lower().endswith(SUFFIXES)]
+    needs_depth = deep or any(map(is_deep, spread(files, 10 * OPENED)))
+    sizes = [(shape[0], shape[1]) for shape in shapes]
+    return Pictures(channels, deep, sizes, needs_depth, alpha_is_band=extra_bands > 0 and channels in (2, 4))
+
+
+def has_band_as_alpha(path: str, bands: int) -> bool:
+    """Many programs tag any fourth band, such as infrared, as alpha. True alpha leaves much of what shows opaque."""
+    if bands in (1, 3) and not path.lower().endswith((".jpg", ".jpeg")):
+        with suppress(InputError):  # it has no such band
+            alpha = load(path, bands + 1)[..., -1]
+            shown = alpha[alpha > 0]
+            if shown.size and np.ptp(shown):
+                opaque = 255 if alpha.dtype == np.uint8 else 65535 if shown.max() > 1 else 1
+                return bool(np.mean(shown >= 0.98 * opaque) < OPAQUE_SHARE)
+    return False
 
 
 def choose_input(pictures: Pictures, manifest: Manifest, task: str, pretrained: bool) -> tuple[Shape, str]:

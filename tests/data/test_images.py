@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from cnngen.runtime.images import geometry
-from cnngen.runtime.images.decoding import decode, fit_mask, fit_pixels, load, read_fitted
+from cnngen.runtime.images.decoding import decode_image, fit_mask, fit_pixels, load, read_fitted
 from cnngen.runtime.images.geometry import IGNORED, placement
 from cnngen.runtime.inference.stream import image_files
 from tests.data.helpers import exif, images, noise, refusal, save, write
@@ -109,11 +109,6 @@ def test_many_bands(tmp_path, dtype, layout):
     assert "takes 3 channels, but the image has 6" in refusal(load, tmp_path / "a.tif", 3)
 
 
-def test_missing_values_become_the_least(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.array([[-2.5, np.nan], [np.inf, 8]], np.float32))
-    assert load(tmp_path / "a.tif", 1).ravel().tolist() == [-2.5, -2.5, -2.5, 8]
-
-
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "gif"])
 def test_a_truncated_image_is_named(tmp_path, suffix):
     path = save(tmp_path / f"a.{suffix}", noise("a", 64, 64, 3))
@@ -209,7 +204,7 @@ def test_a_missing_codec_names_its_library(tmp_path, monkeypatch):
 def test_a_large_jpeg_is_decoded_small_and_stays_in_place(tmp_path, name, size, shrink, fit):
     path = tmp_path / name
     Image.fromarray(noise("smooth", 6, 8, 3)).resize(size, Image.Resampling.BICUBIC).save(path, exif=exif(6))
-    assert decode(path.read_bytes(), 3, min_side=48)[1] == shrink
+    assert decode_image(path.read_bytes(), 3, min_side=48)[1] == shrink
     pixels, original, _ = read_fitted(path, (3, 24, 20), fit)
     assert original == size  # turned upright
     assert np.abs(pixels.astype(int) - fit_pixels(load(path, 3), (24, 20), fit)).mean() < 1
@@ -219,5 +214,5 @@ def test_a_tiff_files_bytes_are_let_go_without_the_collector(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((8, 8, 5), np.uint16), photometric="minisblack")
     data = (tmp_path / "a.tif").read_bytes()
     holders = sys.getrefcount(data)
-    assert decode(data, 5)[0].size == 320
+    assert decode_image(data, 5)[0].size == 320
     assert sys.getrefcount(data) == holders

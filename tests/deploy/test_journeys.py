@@ -45,7 +45,7 @@ def test_deep_bands_with_masks_beside_them(tmp_path):
     assert (spec["input"], spec["classes"]) == ([6, 32, 40], {"0": 0, "255": 255})
     made = Project(spec, tmp_path)
     summary = made.train(run, "--epochs", 1)
-    assert torch.load(run / "best.pt")["preprocessing"]["range"] == (100, 2140)
+    assert torch.load(run / "best.pt")["preprocessing"]["range"] == ([100] * 6, [2140] * 6)
     (result,) = made.module("predict").Predictor(run / "best.pt")(data / "wrapper/Valid/a.tif", tmp_path / "masks")
     assert Image.open(result["mask"]).size == (40, 32)
 

@@ -89,9 +89,10 @@ def test_more_than_8_bits_are_never_cut_down_in_silence(kind, tmp_path):
         save(data / "a" / kind, pixels[..., 0])
     else:
         tifffile.imwrite(data / "a" / kind, pixels if kind == "colour.tif" else pixels / 192, photometric="rgb")
-    said = new_project(tmp_path, data)("train", status=2)[1]
+    without_data = new_project(tmp_path, data, classes=2, data={"size": 9})
+    said = without_data("train", "--data", data, status=2)[1]
     assert kind in said and "`high_depth = true`" in said
-    project = train(new_project(tmp_path, data, data={"path": str(data), "high_depth": True}), epochs=1)
+    project = train(new_project(tmp_path, data), epochs=1)
     assert "label" in project.predictions(data / "a" / kind)[0]
 
 

@@ -222,7 +222,7 @@ def test_twelve_bit_images_train_as_their_bytes_would(own_data, tmp_path):
         made = Project({"input": [1, 64, 64], "model": SMALL_NET, "data": {"path": str(folder)}}, tmp_path)
         made.train(tmp_path / f"run-{folder.name}", "--epochs", 1)
         stored.append(torch.load(tmp_path / f"run-{folder.name}/best.pt", weights_only=True)["preprocessing"])
-    assert (stored[0]["range"], stored[1]["range"]) == (None, (10, 4090))
+    assert (stored[0]["range"], stored[1]["range"]) == (None, ([10], [4090]))
     assert stored[1]["mean"] == pytest.approx(stored[0]["mean"], abs=0.02)
 
 

@@ -24,7 +24,7 @@ from .decoding import Decoded, decode_all, digest
 from .manifest import Manifest
 from .prepare import Prepared, map_images, write_images
 
-FORMAT = 3  # raise it when the same file would be decoded or stored differently
+FORMAT = 4  # raise it when the same file would be decoded or stored differently
 UNUSED_SECONDS = 14 * 24 * 3600
 USUAL_FOLDERS = {"darwin": "~/Library/Caches", "win32": os.environ.get("LOCALAPPDATA")}
 
@@ -34,6 +34,8 @@ def cached(manifest: Manifest, shape: Shape, fit: str, folder: Path | None = Non
     usual = USUAL_FOLDERS.get(sys.platform, os.environ.get("XDG_CACHE_HOME")) or "~/.cache"
     folder = Path(folder or os.environ.get("CNNGEN_CACHE") or f"{usual}/cnngen").expanduser()
     slot = digest(ascii((FORMAT, str(manifest.root.resolve()), shape, fit)).encode())
+    # only: high_depth
+    slot = digest(f"{slot} as stored".encode()) if manifest.as_stored else slot
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder / f"{slot}.lock", is_singleton=True):

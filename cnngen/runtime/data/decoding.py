@@ -12,8 +12,9 @@ from PIL import Image
 
 from ..common import workers
 from ..common.errors import InputError
-from ..images.decoding import fit_mask, fit_pixels, read_fitted, to_channels
+from ..images.decoding import fit_mask, fit_pixels, read_as_stored, read_fitted, to_channels
 from ..images.geometry import Shape, Size
+from ..images.levels import as_meant, as_stored
 from .manifest import Manifest, Sample
 
 OVER_8_BITS = re.compile(r";(16|32|64)[BLNSF]|'[IF][;']")  # in Pillow's raw modes
@@ -40,10 +41,14 @@ def decode_all(manifest: Manifest, samples: list[Sample], shape: Shape, fit: str
     decode = partial(decode_one, shape, fit)
     # only: arrays
     if manifest.read_pixels:  # the images are in memory already, and each worker would load them all again
-        return (from_array(manifest.read_pixels(sample), shape, fit, sample) for sample in samples)
+        read = as_stored if manifest.as_stored else as_meant
+        return (from_array(read(manifest.read_pixels(sample)), shape, fit, sample) for sample in samples)
     # only: segmentation
     if manifest.read_mask:
         decode = partial(with_mask, manifest.read_mask, shape, fit)
+    # only: high_depth
+    if manifest.as_stored:
+        decode = partial(with_stored_values, decode, shape, fit)
     return workers.each(decode, samples, "Decoding", group=2**22 // (shape[1] * shape[2]) + 4 * workers.WORKERS)
 
 
@@ -57,6 +62,12 @@ def decode_one(shape: Shape, fit: str, sample: Sample) -> Decoded | str:
     if pixels.dtype == np.uint8 and data[:2] != b"\xff\xd8" and OVER_8_BITS.search(str(Image.open(BytesIO(data)).tile)):
         return f"{sample.path}: it has more than 8 bits a value. Set `high_depth = true` under [data] in the spec"
     return Decoded(pixels, size, digest(data))
+
+
+def with_stored_values(decode: Callable, shape: Shape, fit: str, sample: Sample) -> Decoded | str:
+    if isinstance(image := decode(sample), str) or image.pixels.dtype == np.uint8:
+        return image
+    return image._replace(pixels=read_as_stored(sample.path, shape, fit))
 
 
 def from_array(values: np.ndarray, shape: Shape, fit: str, sample: Sample) -> Decoded | str:

@@ -146,6 +146,8 @@ class Manifest:
     sources: set[str] = field(default_factory=set)  # the label files, split lists and class lists that were read
     # only: masks
     mask_values: list[int | str] | None = None  # what `DataOptions.mask_values` would be for this data
+    # only: high_depth
+    as_stored: bool = False  # whether deep images are read as checkpoints of version 0.1 know them
 
     @property
     def samples(self) -> list[Sample]:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..images.geometry import Shape
+from ..images.levels import to_bytes_scale
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,13 @@ class Preprocessing:
     fit: str  # crop, pad or stretch
     mean: Sequence[float] = ()  # of each channel, on the scale of 0 to 1
     std: Sequence[float] = ()
-    range: tuple[float, float] | None = None  # the raw values that stand for 0 and 1, in images of over 8 bits
+    range: Sequence | None = None  # in images of over 8 bits: each band's raw value for 0, and each band's for 1
 
     # only: high_depth
     def to_bytes_scale(self, raw: Any) -> Any:
-        """Brings an array or a tensor of raw values to the scale of 0 to 255. Nothing is clipped."""
-        low, high = self.range or (0, 65535)
-        return (raw - low) * (255 / ((high - low) or 1))
+        """Brings an array or a tensor of (..., C) raw values to the scale of 0 to 255. Missing data becomes 0."""
+        scaled = to_bytes_scale(np.asarray(raw), self.range)
+        return torch.from_numpy(scaled) if torch.is_tensor(raw) else scaled
 
 
 class Normalize(nn.Module):

@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from ..common.errors import InputError
-from . import high_depth
 from .geometry import IGNORED, Shape, Size, check_size, placement
+from .high_depth import decode_deep
+from .levels import as_meant, as_stored
 from .orientation import upright_image
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
@@ -20,14 +21,22 @@ DRAFT_MARGIN = 2  # a JPEG file may be decoded at a reduced size that is still t
 def read_fitted(path: Path | str, shape: Shape, fit: str) -> tuple[np.ndarray, Size, bytes]:
     """The (H, W, C) pixels that the network is given, the upright original's height and width, and the file."""
     with reading(path), open(path, "rb", buffering=0) as file:
-        pixels, shrink = decode(data := file.readall(), shape[0], min_side=DRAFT_MARGIN * max(shape[1:]))
+        pixels, shrink = decode_image(data := file.readall(), shape[0], min_side=DRAFT_MARGIN * max(shape[1:]))
     return fit_pixels(pixels, shape[1:], fit), (pixels.shape[0] * shrink, pixels.shape[1] * shrink), data
+
+
+def read_as_stored(path: Path | str, shape: Shape, fit: str) -> np.ndarray:
+    """The fitted pixels of an image of over 8 bits, as checkpoints of version 0.1 know them."""
+    with reading(path):
+        values = decode_deep(data := Path(path).read_bytes(), keep_alpha=shape[0] in (2, 4))
+        values = np.asarray(open_upright(data)[0]) if values is None else values
+        return fit_pixels(to_channels(as_stored(values), shape[0]), shape[1:], fit)
 
 
 def load(path: Path | str, channels: int | None) -> np.ndarray:
     """Upright (H, W, C) pixels: uint8 for an 8-bit image, else its raw values as float32. None keeps its channels."""
     with reading(path):
-        return decode(Path(path).read_bytes(), channels)[0]
+        return decode_image(Path(path).read_bytes(), channels)[0]
 
 
 @contextmanager
@@ -36,25 +45,23 @@ def reading(path: Path | str) -> Iterator[None]:
     try:
         yield
     except UnidentifiedImageError:
-        message = f"{path}: not an image in a format that can be read"
-        # only: not high_depth
-        message += ". If it has more than 8 bits a value, set `high_depth = true`" * (".tif" in str(path).lower())
-        raise InputError(message) from None
+        hint = ". Over 8 bits a value need `high_depth = true` in the spec" * (".tif" in str(path).lower())
+        raise InputError(f"{path}: not an image in a format that can be read{hint}") from None
     except Exception as error:  # decoders raise all sorts on a damaged file
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def decode(data: bytes, channels: int | None, min_side: int | None = None) -> tuple[np.ndarray, int]:
+def decode_image(data: bytes, channels: int | None, min_side: int | None = None) -> tuple[np.ndarray, int]:
     """Upright (H, W, C) pixels, and by how much a JPEG file's sides were divided to save time."""
     if not data:
         raise ValueError("the file is empty")
     # only: high_depth
-    if (bands := high_depth.decode(data, keep_alpha=channels in (2, 4))) is not None:
-        return to_channels(bands, channels), 1
+    if (bands := decode_deep(data, keep_alpha=channels in (2, 4))) is not None:
+        return to_channels(as_meant(bands, data), channels), 1
     image, shrink = open_upright(data, min_side)
     # only: high_depth
     if image.mode.startswith(("I", "F")):
-        return to_channels(np.asarray(image), channels), shrink
+        return to_channels(as_meant(np.asarray(image), data), channels), shrink
     # only: not high_depth
     if image.mode.startswith(("I", "F")):  # Pillow would clip 16-bit grey, though it scales 16-bit colour
         image = Image.fromarray(np.asarray(image, np.float32) / 257 + 0.5).convert("L")
@@ -86,10 +93,6 @@ def open_upright(data: bytes, min_side: int | None = None) -> tuple[Image.Image,
 def to_channels(pixels: np.ndarray, channels: int | None) -> np.ndarray:
     """Turns (H, W) or (H, W, bands) values into (H, W, channels)."""
     pixels = np.atleast_3d(pixels)
-    if pixels.dtype != np.uint8:
-        pixels = pixels.astype(np.float32)
-        if not (finite := np.isfinite(pixels)).all():  # NaN marks missing data, and would spread through the network
-            pixels[~finite] = pixels[finite].min() if finite.any() else 0
     bands = pixels.shape[2]
     # only: grey
     if (bands, channels) == (3, 1):
@@ -109,9 +112,16 @@ def fit_pixels(pixels: np.ndarray, target: Size, fit: str) -> np.ndarray:
     size, view = (place.width, place.height), (-place.left, -place.top, target[1] - place.left, target[0] - place.top)
     # only: high_depth
     if pixels.dtype != np.uint8 or pixels.shape[2] != 3:  # Pillow has no mode for these, so each band goes alone
-        bands = (Image.fromarray(band).resize(size, Image.Resampling.BILINEAR) for band in pixels.transpose(2, 0, 1))
-        return np.dstack([np.asarray(band.crop(view)) for band in bands])
+        return np.dstack([fit_band(band, size, view) for band in pixels.transpose(2, 0, 1)])
     return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR).crop(view))
+
+
+def fit_band(band: np.ndarray, size: tuple[int, int], view: tuple[int, int, int, int]) -> np.ndarray:
+    """NaN does not spread: a pixel is the weighted mean of those that have data, if any do."""
+    if band.dtype != np.uint8 and (missing := np.isnan(band)).any():
+        weights = 1 - fit_band(missing.astype(np.float32), size, view)
+        return fit_band(np.nan_to_num(band), size, view) / np.where(weights > 0.01, weights, np.nan)
+    return np.asarray(Image.fromarray(band).resize(size, Image.Resampling.BILINEAR).crop(view))
 
 
 def fit_mask(mask: np.ndarray, target: Size, fit: str) -> np.ndarray:

@@ -11,7 +11,7 @@ from .orientation import orientation_of, upright_pixels
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-def decode(data: bytes, keep_alpha: bool) -> np.ndarray | None:
+def decode_deep(data: bytes, keep_alpha: bool) -> np.ndarray | None:
     """Upright (H, W, bands) raw values, or None for a file that Pillow reads in full."""
     if data.startswith(TIFF_SIGNATURES):
         return _decode_tiff(data, keep_alpha)
@@ -31,6 +31,8 @@ def _decode_tiff(data: bytes, keep_alpha: bool) -> np.ndarray | None:
         check_size(page.imagelength, page.imagewidth)
         has_alpha = page.extrasamples in ((1,), (2,)) and page.samplesperpixel in (2, 4)
         is_picture = page.bitspersample <= 8 and page.sampleformat == 1 and (has_alpha or not page.extrasamples)
+        if keep_alpha and page.extrasamples == (1,) and page.compression in tifffile.TIFF.DECOMPRESSORS:
+            is_picture = False  # Pillow would divide the other bands by this one
         is_plane = series.ndim == 2
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE or (is_picture and (is_plane or "S" in series.axes)):
             return None

@@ -33,6 +33,9 @@ def load_trained(
     else:
         state = {name: value for name, value in stored["task_state"].items() if hasattr(kind, name)}
         task = kind(stored["classes"], Preprocessing(**stored["preprocessing"]), **state)
+    # only: not high_depth
+    if task.preprocessing.range and not hasattr(task.preprocessing, "to_bytes_scale"):
+        raise InputError(f"{path} was trained on images of over 8 bits. Set `high_depth = true` in the spec")
     # only: detection
     if kind.name == "detection" and (shape := tuple(task.preprocessing.input)) != preprocessing.input:
         raise InputError(f"{path} was trained with the input {shape}, and this detector's is {preprocessing.input}")

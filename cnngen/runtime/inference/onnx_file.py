@@ -42,8 +42,8 @@ def describe(task: Task) -> dict[str, Any]:
         "input": task.preprocessing.input,
         "fit": task.preprocessing.fit,
         "resize": RESIZE,
-        "scale": "from 0 to 1: bytes are divided by 255, and deeper values are scaled by `range`",
-        "range": task.preprocessing.range or (0, 65535),
+        "scale": "from 0 to 1: bytes are divided by 255, and deeper values are scaled by `range` and clipped",
+        "range": task.preprocessing.range or [[0], [65535]],
         # only: two_classes or multilabel or detection
         **{name: value for name, value in vars(task).items() if name in ("threshold", "iou")},
     }

@@ -15,8 +15,9 @@ from ..common.files import is_image, walk
 from ..common.workers import each
 from ..engine.device import inference_batch_size
 from ..engine.preprocessing import Preprocessing
-from ..images.decoding import read_fitted
+from ..images.decoding import read_as_stored, read_fitted
 from ..images.geometry import Size
+from ..images.levels import is_single_range
 
 Paths = str | Path | Iterable[str | Path]
 
@@ -61,6 +62,9 @@ def read_one(preprocessing: Preprocessing, file: str) -> tuple[str, np.ndarray, 
         pixels, size, _ = read_fitted(file, preprocessing.input, preprocessing.fit)
     except InputError as error:
         return file, np.zeros((height, width, channels), np.uint8), (height, width), str(error)
+    # only: high_depth
+    if pixels.dtype != np.uint8 and is_single_range(preprocessing.range):
+        pixels = read_as_stored(file, preprocessing.input, preprocessing.fit)
     # only: high_depth
     pixels = pixels if pixels.dtype == np.uint8 else preprocessing.to_bytes_scale(pixels)
     return file, pixels, size, ""

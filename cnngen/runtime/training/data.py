@@ -18,7 +18,9 @@ from ..data.manifest import DataOptions
 from ..data.prepare import Prepared, decoded
 from ..data.split import require_boxes, subset
 from ..engine.preprocessing import Preprocessing
-from ..images.geometry import Shape, placement
+from ..images.geometry import Shape
+from ..images.levels import is_single_range
+from .band_ranges import band_ranges
 from .config import RunConfig
 from .dataset import ImageDataset
 
@@ -65,6 +67,8 @@ def read_images(
     # only: images or labels or val or test or group
     options = for_other_data(root, options) if trained else options
     manifest = read(root, replace(options, classes=trained.classes) if trained else options)
+    # only: high_depth
+    manifest = replace(manifest, as_stored=bool(trained) and is_single_range(trained.preprocessing.range))
     print(*manifest.notes, sep="\n", flush=True)
     if config.smoke:
         manifest = subset(manifest, min(max(2**19 // (shape[1] * shape[2]), 4), 64))
@@ -87,29 +91,23 @@ def measure(prepared: Prepared, fit: str) -> Preprocessing:
     _, height, width, channels = images.shape
     found, sums = Preprocessing((channels, height, width), fit), torch.zeros(2, channels, dtype=torch.float64)
     # only: high_depth
-    found = replace(found, range=raw_range(prepared, fit))
+    found, missing = replace(found, range=band_ranges(prepared, fit)), torch.zeros(channels, dtype=torch.int64)
     rows = rows[:: len(rows) * images[0].size // 2**29 + 1]
     for chunk in np.array_split(rows, min(len(rows) * images[0].size // 2**21 + 1, len(rows))):
         values = torch.from_numpy(images[chunk]).flatten(1).float()
         # only: high_depth
         if found.range:
             is_raw = torch.tensor(["high_depth" in prepared.index[row] for row in chunk])
-            values[is_raw] = found.to_bytes_scale(values[is_raw])
+            raw = values[is_raw].unflatten(1, (-1, channels))
+            missing += raw.isnan().sum((0, 1))
+            values[is_raw] = found.to_bytes_scale(raw).flatten(1)
         # Summing over images first keeps the long axis contiguous, which is several times faster.
         sums += torch.stack([values.sum(0), values.square_().sum(0)]).view(2, -1, channels).double().sum(1)
     mean, square = sums / (len(rows) * height * width)
+    # only: high_depth
+    mean, square = sums / (len(rows) * height * width - missing).clamp(min=1)  # pixels without data do not count
     std = (square - mean**2).clamp(min=0).sqrt() / 255
     return replace(found, mean=(mean / 255).tolist(), std=torch.where(std > 1e-3, std, 1).tolist())
-
-
-def raw_range(prepared: Prepared, fit: str) -> tuple[float, float] | None:
-    """The minimum and maximum of the training images that have over 8 bits a value, without their padding."""
-    extremes = []
-    for row in (row for row in prepared.splits["train"] if "high_depth" in prepared.index[row]):
-        at = placement(prepared.index[row]["size"], prepared.images.shape[1:3], fit)
-        pixels = prepared.images[row, max(at.top, 0) : at.top + at.height, max(at.left, 0) : at.left + at.width]
-        extremes += [float(pixels.min()), float(pixels.max())]
-    return (min(extremes), max(extremes)) if extremes else None
 
 
 def in_order_of(classes: list[str], options: DataOptions) -> DataOptions:

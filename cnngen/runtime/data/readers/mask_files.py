@@ -113,7 +113,7 @@ def decode_mask(path: str) -> tuple[list[Ink], np.ndarray, np.ndarray, tuple[int
 
 def _open(data: bytes) -> Image.Image:
     """Pillow cannot open every TIFF of indices: not those of 64 bits, which are what NumPy writes unless told."""
-    bands = high_depth.decode(data, keep_alpha=True)
+    bands = high_depth.decode_deep(data, keep_alpha=True)
     if bands is not None and (bands == bands[..., :1]).all():
         return Image.fromarray(bands[..., 0].astype(np.float32))
     return open_upright(data)[0]

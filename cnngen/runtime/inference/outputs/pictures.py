@@ -26,5 +26,5 @@ def original(file: str, preprocessing: Preprocessing) -> Image.Image:
     """The upright image at its own size."""
     pixels = load(file, preprocessing.input[0])
     # only: high_depth
-    pixels = pixels if pixels.dtype == np.uint8 else preprocessing.to_bytes_scale(pixels)
+    pixels = pixels if pixels.dtype == np.uint8 else np.nan_to_num(preprocessing.to_bytes_scale(pixels))
     return viewable(pixels)
