@@ -20,8 +20,8 @@ def as_meant(values: np.ndarray, data: bytes = b"") -> np.ndarray:
     if data.startswith(TIFF_SIGNATURES):
         no_data, white = tiff_levels(data)
     with np.errstate(over="ignore"):  # the ends of float64 become infinite
-        pixels, no_data = np.atleast_3d(values.astype(np.float32)), np.float32(no_data)
-    pixels[(pixels == no_data) | (np.abs(pixels) > HUGE)] = np.nan
+        pixels, tagged = np.atleast_3d(values.astype(np.float32)), np.float32(no_data)
+    pixels[(pixels == tagged) | (np.abs(pixels) > HUGE)] = np.nan
     for band in pixels.transpose(2, 0, 1):
         for sentinel in LOW_SENTINELS + (HIGH_SENTINELS if values.dtype.kind == "f" else ()):
             # A measurement would have others near it, as -999 has in a CT scan.
