@@ -259,7 +259,9 @@ def test_a_killed_build_leaves_no_worker_and_no_lock(start, data, cache, method)
 def test_a_file_that_failed_is_tried_again(data, monkeypatch):
     decode, unlucky = images.decode_image, (data / "a/0.png").read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr(images, "decode_image", lambda content, *rest, **more: decode(content * (content != unlucky), *rest))
+        patch.setattr(
+            images, "decode_image", lambda content, *rest, **more: decode(content * (content != unlucky), *rest)
+        )
         assert len(prepared(data, skip_bad=True, hold_out=False).splits["train"]) == 39
     assert len(prepared(data, hold_out=False).splits["train"]) == 40
 

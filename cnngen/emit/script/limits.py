@@ -12,7 +12,7 @@ from ...spec.problems import Problem
 PROJECT = "render a project, without --script"
 # The keys that a script obeys. Any other is refused, so one that is added to the schema is never ignored.
 EXPRESSED = {
-    "data": {"path", "size", "format", "val", "test", "fit"},
+    "data": {"path", "size", "format", "val", "test", "fit", "high_depth"},
     "train": {
         *("recipe", "optimizer", "lr", "momentum", "betas", "weight_decay", "schedule", "step_size", "gamma", "epochs"),
         *("batch_size", "accumulate", "loss", "label_smoothing", "class_weights"),
@@ -74,6 +74,9 @@ def unsupported_data(plan: Plan) -> Iterator[Problem]:
         elif isinstance(place, str):
             fix = f"Name the folder {split}/ and remove the key, or {PROJECT}."
             yield Problem(("data", split), f"in a script, `{split}` can only be a share to hold out", fix)
+    if spec.data.high_depth:
+        fix = f"Convert the images and remove `high_depth`, or {PROJECT}."
+        yield Problem(("data", "high_depth"), "a script cannot read images of over 8 bits a value", fix)
     if plan.task.dense and plan.data.fit.value != "stretch":
         yield Problem(("data", "fit"), "a script can only stretch masks", f"Remove it, or {PROJECT}.")
     if isinstance(spec.classes, dict) and list(spec.classes.values()) != list(range(len(spec.classes))):
