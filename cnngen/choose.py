@@ -7,11 +7,13 @@ from typing import Any
 
 from .network.build import GIVEN_NAMES, Architecture
 from .network.entries import BlockDefinition, Entry, EntryReader, check_params
+from .network.heads import without_classifier
 from .network.layer import Defaults
 from .network.limits import MAX_PARAMS
 from .presets import all_presets, find_preset
 from .rules.decisions import Decider, Decision, Rule
 from .rules.training import has_single_score
+from .spec.inputs import IMAGE, InputKind, kind_of
 from .spec.load import load_spec
 from .spec.model_table import Pattern
 from .spec.names import check_class_name
@@ -49,7 +51,8 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
     name = choose_preset(spec, model) if given[:1] in ([], ["preset"]) else None
     preset = find_preset(name) if name else None
     # A preset's file is a spec without an `input`. Any one will do, since only its layers and parameters are read.
-    base = load_spec({**preset.values, "input": [3, 224, 224]}, problems) if preset else spec
+    values = with_notes_for(kind_of(spec.input), preset.values) if preset else {}
+    base = load_spec({**values, "input": [3, 224, 224]}, problems) if preset else spec
     params, variant_model = choose_params(spec, base, preset.variant if preset else None, problems)
     inherited = base.model.model_dump(exclude_unset=True, exclude={*SOURCES, "variant"}) | variant_model
     defaults = decide_defaults(spec, model, inherited, f"the {name} preset's" if name else "from the variant")
@@ -65,6 +68,8 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
         entries = pattern_entries(spec.model.pattern)
     else:
         entries = reader.layers(spec.model.layers or [], ("model", "layers"))
+    if preset and not TASKS[spec.task].trains:
+        entries = tuple(without_classifier(entries))
     if spec.model.layers is None:
         problems += unused_blocks(spec, blocks, entries)
     if spec.model.fc is not None:
@@ -88,6 +93,15 @@ def choose(spec: Spec, problems: list[Problem]) -> Choice:
         preset=name,
     )
     return Choice(architecture, name, model.decisions)
+
+
+def with_notes_for(kind: InputKind, values: Any) -> Any:
+    """A preset's values, with its notes in the words that suit the input."""
+    if isinstance(values, list):
+        return [with_notes_for(kind, item) for item in values]
+    if isinstance(values, dict):
+        return {key: kind.worded(item) if key == "note" else with_notes_for(kind, item) for key, item in values.items()}
+    return values
 
 
 def decide_defaults(spec: Spec, model: Decider, inherited: Mapping[str, Any], inherited_from: str) -> Defaults:
@@ -118,12 +132,12 @@ def choose_preset(spec: Spec, model: Decider) -> str:
     usual = TASKS[spec.task].preset
     name, size = model.decide("preset", usual, f"the default for {spec.task}"), spec.data.size
     if name == "auto":
-        if TASKS[spec.task].dense:
+        if TASKS[spec.task].head != "linear":
             name, reason = usual, f"auto: the default for {spec.task}"
         elif size is None:
-            model.refuse(
-                "preset", '"auto" chooses by the number of training images', "Set `size` or `path` under [data]."
-            )
+            kind = kind_of(spec.input)
+            fix = f"Set {'`size` or `path`' if kind is IMAGE else '`size`'} under [data]."
+            model.refuse("preset", f'"auto" chooses by the number of training {kind.name}s', fix)
             return usual
         elif size < SHALLOW_BELOW:
             name, reason = "shallow", f"auto: {size:,} training images, under {SHALLOW_BELOW:,}"

@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .rules.reach import TRAINING
 from .spec.formats import FORMATS
+from .spec.inputs import IMAGE, kind_of
 from .spec.problems import Problem
 from .spec.schema import Spec
 from .spec.tasks import TASKS
@@ -55,7 +57,14 @@ def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Proble
     needs_size = purpose != "model" or spec.model.preset == "auto"
     missing = spec.labels is None or (needs_size and spec.data.size is None)
     unreadable = any(place[:1] in (("data",), ("task",), ("classes",), ("targets",)) for place in reported)
-    if unreadable:
+    if unreadable or not TASKS[spec.task].trains:
+        return Filled(spec)
+    if (kind := kind_of(spec.input)) is not IMAGE:  # only images are read from `path`
+        if spec.labels is None:
+            problems.append(Problem((), f"`{labels_key}` is missing", f"Write `{labels_key} = 10` or a list of names."))
+        if purpose in TRAINING and spec.data.size is None:
+            fix = f"Under [data], set `size` to the number of training {kind.name}s."
+            problems.append(Problem(("data",), "the training rules need the data set's size", fix))
         return Filled(spec)
     if root is not None and os.path.exists(root):
         if purpose == "explain" and not missing and spec.data.val is None:
@@ -69,7 +78,7 @@ def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Proble
     if spec.labels is None:
         fix = f"Write `{labels_key} = 10` or a list of names at the top, or set `path` under [data] to read them."
         problems.append(Problem(place, f"`{labels_key}` is missing{absent}", fix))
-    if purpose == "project" and spec.data.size is None:
+    if purpose in TRAINING and spec.data.size is None:
         fix = "Under [data], set `path` to the data set's folder, or `size` to the number of training images."
         problems.append(Problem(place or ("data",), f"the training rules need the data set's size{absent}", fix))
     return Filled(spec)

@@ -14,10 +14,12 @@ from .rules.data import decide_data
 from .rules.decisions import Decision
 from .rules.fast import fast_recipe
 from .rules.layers import decide_network
+from .rules.reach import TRAINING, refuse_idle_keys, unrenderable
 from .rules.settings import AugmentSettings, DataSettings, ModelSettings, TrainSettings
 from .rules.training import decide_training
 from .rules.transfer import Transfer, decide_transfer
 from .runtime.common.messages import counted
+from .spec.inputs import IMAGE, kind_of
 from .spec.load import load_spec
 from .spec.problems import Problem
 from .spec.schema import Spec
@@ -25,7 +27,7 @@ from .spec.source import Source, read_source
 from .spec.tasks import TASKS, Task
 
 SpecLike = str | Path | Mapping[str, Any]
-Purpose = Literal["model", "diff", "explain", "project"]  # decides how much is read from the data
+Purpose = Literal["model", "diff", "explain", "script", "project"]  # decides how much is read from the data
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
     source = read_source(spec_like)
     problems: list[Problem] = []
     spec = load_spec(source.values, problems)
+    if refusals := list(unrenderable(spec, purpose)):
+        raise source.error([*problems, *refusals])
+    task, kind = TASKS[spec.task], kind_of(spec.input)
+    reads_images = task.trains and kind is IMAGE
     filled = fill_from_data(spec, source.folder, purpose, problems)
     spec, pins, val_size = with_depth(filled, source.folder) if purpose == "project" and not problems else filled
     choice = choose(spec, problems)
@@ -60,34 +66,38 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
         choice = within_budget(spec, choice, problems)
     network = build_network(choice.architecture, problems)
     recipe = fast_recipe(spec, network) if spec.train.recipe == "fast" else {}
-    transfer, transfer_decisions = decide_transfer(spec, choice.preset, network, problems)
+    refuse_idle_keys(spec, problems)
+    transfer, transfer_decisions = (
+        decide_transfer(spec, choice.preset, network, problems) if kind is IMAGE else (None, {})
+    )
     decisions = {
         **choice.decisions,
         **(decide_network(spec, choice.decisions, network, problems) if network else {}),
         **transfer_decisions,
-        **decide_data(spec, problems),
-        **decide_training(spec, network.min_batch if network else 1, recipe, problems),
-        **decide_augmentation(spec, recipe, problems),
+        **(decide_data(spec, problems) if reads_images else {}),
+        **(decide_training(spec, network.min_batch if network else 1, recipe, problems) if task.trains else {}),
+        **(decide_augmentation(spec, recipe, problems) if reads_images else {}),
     }
+    decisions = {key: replace(each, reason=kind.worded(each.reason)) for key, each in decisions.items()}
     if spec.data.format and "format" not in source.values.get("data", {}):
         decisions["format"] = Decision(spec.data.format, "rule", "recognised from the data")
     if purpose == "explain" and val_size and spec.data.val is None:  # a project's comment must hold for any --data
         reason = f"none is held out: the data has its own validation split, of {counted(val_size, 'image')}"
         decisions["val"] = Decision(0.0, "rule", reason)
-    if purpose == "project" and network and not any(op.weights or op.kind == "module" for op in network.ops):
+    if purpose in TRAINING and network and not any(op.weights or op.kind == "module" for op in network.ops):
         problems.append(Problem(("model",), "the network has no weights to train", "Add a conv or an fc."))
     if problems or network is None:
         raise source.error(at_preset_line(problem, choice.preset) for problem in problems)
     return Plan(
         source=source,
         spec=spec,
-        task=TASKS[spec.task],
+        task=task,
         architecture=choice.architecture,
         network=network,
         model=ModelSettings.pick(decisions),
-        data=DataSettings.pick(decisions),
-        train=TrainSettings.pick(decisions),
-        augment=AugmentSettings.pick(decisions),
+        data=DataSettings.pick(decisions) if reads_images else DataSettings.absent(),
+        train=TrainSettings.pick(decisions) if task.trains else TrainSettings.absent(),
+        augment=AugmentSettings.pick(decisions) if reads_images else AugmentSettings.absent(),
         decisions=decisions,
         transfer=transfer,
         pins=pins,

@@ -12,8 +12,9 @@ PRESET_TASKS = {"unet": "segmentation", "detector": "detection"}
 
 
 def preset_spec(name):
-    shape = [1, 32, 32] if name == "lenet5" else [3, 224, 224]
+    shape = [1, 32, 32] if name == "lenet5" else all_presets()[name].input
     is_imagenet = name not in ("shallow", "standard", "deep", "vgg", "simple", "resnet", "lenet5", *PRESET_TASKS)
+    is_imagenet &= len(shape) == 3
     task = PRESET_TASKS.get(name, "classification")
     return {"task": task, "input": shape, "classes": 1000 if is_imagenet else 10, "model": {"preset": name}}
 

@@ -4,20 +4,22 @@ import random
 
 ACTIVATIONS = ["relu", "leaky_relu", "gelu", "tanh", "sigmoid", "silu", "relu6", "hardswish", "elu", "mish"]
 NORMS = ["none", "none", "layer", "group", "instance"]
+SIDES = {1: (6, 80), 2: (6, 30), 3: (5, 12)}  # by the number of axes
 # Names that generated code would choose for itself.
 AWKWARD_NAMES = [
     *("fc", "features", "classifier", "relu", "relu1", "conv1", "conv2", "bn1", "bn2", "downsample", "downsample2"),
     *("head", "skip1", "decode1", "block1", "branch1", "pool", "flatten", "has_skip", "layer", "module", "width"),
+    *("signal", "volume"),
 ]
 
 
-def random_spec(seed):
-    return SpecMaker(random.Random(seed)).spec()
+def random_spec(seed, axes=2):
+    return SpecMaker(random.Random(seed), axes).spec()
 
 
 class SpecMaker:
-    def __init__(self, rng):
-        self.rng, self.blocks, self.names = rng, {}, []
+    def __init__(self, rng, axes):
+        self.rng, self.axes, self.blocks, self.names = rng, axes, {}, []
 
     def pick(self, *choices):
         return self.rng.choice(choices)
@@ -35,22 +37,25 @@ class SpecMaker:
         layers = self.layers(self.rng.randint(1, 6), ["input"], in_block=False)
         layers += [self.block_use(False) for _ in range(self.pick(0, 2, 3) if self.blocks else 0)]
         layers += self.pick(*[[]] * 5, [{"conv": "size", "repeat": "depths[1]", "when": "input_size > 12"}])
-        task = self.pick(*["classification"] * 5, "multilabel", "regression", "segmentation", "detection")
+        task = self.pick(*["classification"] * 5, "multilabel", "regression", "segmentation", "features", "detection")
+        task = "segmentation" if task == "detection" and self.axes != 2 else task
         model = self.first_few(activation=self.pick(*ACTIVATIONS), norm=self.pick(*NORMS), bias=True)
         model |= self.pick({}, {}, {}, {"width": self.pick(0.5, 2.0)}, {"drop_path": 0.2}, {"init": "kaiming"})
-        if task not in ("segmentation", "detection"):
+        if task == "features":
+            layers += self.pick([], [], [self.fc()], ["global_avg_pool", "flatten"])
+        elif task not in ("segmentation", "detection"):
             model |= self.first_few(head=self.pick("flatten", "global_avg_pool"))
             layers += [self.fc() for _ in range(self.pick(0, 0, 1, 2))]
             if self.rng.random() < 0.1:
                 layers += [{"fc": 6, "name": "vector"}, self.fc(), {self.pick("add", "concat"): "vector"}]
             layers += self.pick([], [], [], [{"fc": "outputs"}])
-        if self.blocks and task != "detection" and self.rng.random() < 0.1:
+        if self.blocks and task not in ("detection", "features") and self.rng.random() < 0.1:
             layers.insert(0, {"block": "Block0", "width": "outputs"})
             layers.append({"conv" if task == "segmentation" else "fc": "outputs"})
         return {
             "task": task,
-            "input": [self.pick(1, 3, 4), self.rng.randint(6, 30), self.rng.randint(6, 30)],
-            "targets" if task == "regression" else "classes": self.pick(2, 3, 7),
+            "input": [self.pick(1, 3, 4), *(self.rng.randint(*SIDES[self.axes]) for _ in range(self.axes))],
+            **({} if task == "features" else {"targets" if task == "regression" else "classes": self.pick(2, 3, 7)}),
             "model": {**model, "layers": layers},
             "params": {"depths": [1, 2], "size": "4 * depths[1]"},
             "blocks": self.blocks,
@@ -83,7 +88,7 @@ class SpecMaker:
         return self.names[-1]
 
     def size(self, *choices):
-        return self.pick(*choices) if self.rng.random() < 0.8 else [self.pick(*choices), self.pick(*choices)]
+        return self.pick(*choices) if self.rng.random() < 0.8 else [self.pick(*choices) for _ in range(self.axes)]
 
     def layer(self, names, in_block, depth, keep_size):
         kinds = ["conv"] * 5 + ["depthwise", "pointwise", "pointwise", "join", "join"]
@@ -98,7 +103,7 @@ class SpecMaker:
         window |= self.pick({}, {}, {}, {"repeat": self.pick(0, 2, 5, *(["count"] * 3 * in_block))})
         if not keep_size:
             window |= self.first_few(stride=self.size(1, 2, 3, *(["stride"] * 5 * in_block)))
-            window |= self.pick({}, {}, {}, {"padding": self.pick("valid", 2, [0, 1])})
+            window |= self.pick({}, {}, {}, {"padding": self.pick("valid", 2, [0, 1, 1][: self.axes])})
         if kind == "conv":
             return {"conv": channels, "kernel": kernel, **window, **self.pick({}, {}, {}, {}, {"groups": 2})}
         if kind == "depthwise":

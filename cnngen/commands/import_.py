@@ -1,5 +1,6 @@
 import ast
 import importlib.util
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,22 @@ import click
 
 from ..output.write import create_files
 from ..runtime.common.errors import InputError
-from .init import shape
+from ..spec.inputs import check_input, kind_of
+from ..spec.problems import Fault
 
 FILE = click.Path(path_type=Path, dir_okay=False)
+TASKS = ["classification", "multilabel", "regression", "features"]
+
+
+def shape(_context: click.Context, _option: click.Parameter, text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\W*(?:[1-9][0-9]{0,6}(?:[ ,x]+|\W*$)){2,4}", text):
+        raise click.BadParameter("give the channels, then the size along each axis, such as 3,64,64 or 12,1000")
+    sizes = [int(size) for size in re.findall(r"[0-9]+", text)]
+    try:
+        check_input(sizes, kind_of(sizes).name)  # the limits alone: the model shows whether the shape is meant
+    except Fault as fault:
+        raise click.BadParameter(f"{fault.message}. {fault.fix}") from None
+    return tuple(sizes)
 
 
 def keywords(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -27,10 +41,10 @@ def keywords(_context: click.Context, _option: click.Parameter, given: tuple[str
 
 @click.command("import")
 @click.argument("target", metavar="FILE.py:CLASS")
-@click.option("--input", "image", required=True, callback=shape, metavar="C,H,W", help="The model's input.")
+@click.option("--input", "image", required=True, callback=shape, metavar="C,H,W", help="Or C,L or C,D,H,W.")
 @click.option("-o", "--out", type=FILE, help="The spec; printed if not given.")
 @click.option("--arg", "arguments", multiple=True, callback=keywords, metavar="NAME=VALUE", help="For the constructor.")
-@click.option("--task", type=click.Choice(["classification", "multilabel", "regression"]), help="For a vector output.")
+@click.option("--task", type=click.Choice(TASKS), help="For a vector output; features takes any model as it is.")
 @click.option("--weights", type=FILE, help="A checkpoint of the model, to convert.")
 @click.option("--weights-out", type=FILE, help="Where to write it under the spec's keys: .pt or .safetensors.")
 def command(

@@ -11,7 +11,7 @@ import click
 from ..runtime.common.errors import InputError
 from ..runtime.common.messages import itemised
 from ..spec.formats import FORMATS
-from ..spec.tasks import TASKS
+from ..spec.tasks import TRAINED_TASKS
 
 
 def names(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
@@ -70,7 +70,7 @@ def shape(_context: click.Context, _option: click.Parameter, text: str | None) -
 @click.command("init")
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option("-o", "--out", type=click.Path(path_type=Path), default="spec.toml", show_default=True, help="The spec.")
-@click.option("--task", type=click.Choice(TASKS, case_sensitive=False), help="What to predict.")
+@click.option("--task", type=click.Choice(TRAINED_TASKS, case_sensitive=False), help="What to predict.")
 @click.option("--columns", multiple=True, callback=names, metavar="A,B", help="A table's target columns.")
 @click.option("--ignore", multiple=True, callback=mask_values, metavar="VALUE", help="Unlabelled mask values, or none.")
 @click.option("--input", callback=shape, metavar="C,H,W", help="The network's input.")

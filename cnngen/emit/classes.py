@@ -68,7 +68,7 @@ def classes_of(architecture: Architecture, networks: Sequence[Network], init: st
         if name == architecture.name:
             if scope.added:
                 return None
-            lines += initialisation_lines(init, network)
+            lines += initialisation_lines(init, network, gives_scores=TASKS[architecture.task].trains)
         signatures[name] = scope.parameters
         forward = Forward(network, uses, constructor.flags)
         classes.append(
@@ -76,7 +76,7 @@ def classes_of(architecture: Architecture, networks: Sequence[Network], init: st
                 name=name,
                 note=network.blocks[name].note,
                 parameters=[parameter.name for parameter in scope.parameters],
-                signature=signature(scope.parameters),
+                signature=signature(scope.parameters, network.root.input.axes),
                 init=lines + after,
                 forward=forward.body(),
                 libraries=forward.libraries,

@@ -200,12 +200,11 @@ def is_shared(part: Any, step: Any) -> bool:
     return isinstance(part, Op) and part.is_activation and not named
 
 
-def signature(parameters: Sequence[Parameter]) -> str:
+def signature(parameters: Sequence[Parameter], axes: int) -> str:
     def declared(parameter: Parameter) -> str:
+        values = list(parameter.values.values())
         if parameter.default is NO_DEFAULT:
-            return f"{parameter.name}: {annotation(list(parameter.values.values()))}"
-        return (
-            f"{parameter.name}: {annotation([*parameter.values.values(), parameter.default])} = {parameter.default!r}"
-        )
+            return f"{parameter.name}: {annotation(values, axes)}"
+        return f"{parameter.name}: {annotation([*values, parameter.default], axes)} = {parameter.default!r}"
 
     return ", ".join(["self", *map(declared, parameters)])

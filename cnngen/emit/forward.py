@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from ..network.attributes import Row, align, align_children, first
 from ..network.graph import INPUT, Group, Join, Op, Use, descend, labels_read
 from ..network.network import Network
+from ..spec.names import free_name
 from .text import indented
 
 OPERATORS = {"add": " + ", "multiply": " * "}
@@ -18,7 +19,7 @@ class Forward:
         self.network, self.uses, self.flags = network, uses, flags
         self.libraries: set[str] = set()  # `torch` and `F`, once a line has used them
         self.kept = set().union(*map(labels_read, uses))  # the labels that need a variable
-        self.input = "image" if uses[0] is network.root else "identity"
+        self.input = free_name(network.input_kind.name, self.kept) if uses[0] is network.root else "identity"
         self.branch_names = (name for number in itertools.count(1) if (name := f"branch{number}") not in self.kept)
 
     def body(self) -> list[str]:

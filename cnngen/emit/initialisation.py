@@ -12,7 +12,7 @@ SCHEMES = {  # the call, and the kinds of layer that get it
 }
 
 
-def initialisation_lines(scheme: str, network: Network) -> list[str]:
+def initialisation_lines(scheme: str, network: Network, gives_scores: bool) -> list[str]:
     call, kinds = SCHEMES.get(scheme, ("", ()))
     ops = [op for op in network.ops if op.kind in kinds]
     if not ops:
@@ -23,7 +23,7 @@ def initialisation_lines(scheme: str, network: Network) -> list[str]:
     types = " | ".join(dict.fromkeys(op.callee for op in ops))
     lines = ["for module in self.modules():", *indented([f"if isinstance(module, {types}):", *indented(body)])]
     last = [op for op in network.ops if op.weights][-1]
-    if last in ops and last.id in network.backbone_ops and scheme.startswith("kaiming"):
+    if gives_scores and last in ops and last.id in network.backbone_ops and scheme.startswith("kaiming"):
         weight = f'self.get_parameter("{network.paths[last.id]}.weight")'
         lines.append(f"nn.init.normal_({weight}, std=0.01)  # scores start near 0")
     return lines

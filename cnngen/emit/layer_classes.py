@@ -5,12 +5,28 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
+class LayerNorm1d(nn.LayerNorm):
+    """Normalises each step over its channels."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = F.layer_norm(x.transpose(1, 2), self.normalized_shape, self.weight, self.bias, self.eps)
+        return x.transpose(1, 2)
+
+
 class LayerNorm2d(nn.LayerNorm):
     """Normalises each pixel over its channels."""
 
     def forward(self, x: Tensor) -> Tensor:
         x = F.layer_norm(x.permute(0, 2, 3, 1), self.normalized_shape, self.weight, self.bias, self.eps)
         return x.permute(0, 3, 1, 2)
+
+
+class LayerNorm3d(nn.LayerNorm):
+    """Normalises each voxel over its channels."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = F.layer_norm(x.permute(0, 2, 3, 4, 1), self.normalized_shape, self.weight, self.bias, self.eps)
+        return x.permute(0, 4, 1, 2, 3)
 
 
 def make_group_norm(channels: int, eps: float = 1e-5) -> nn.GroupNorm:

@@ -28,7 +28,8 @@ def filling_code(plan: Plan) -> list[str]:
     assert transfer
     skipped = tuple(f"{path}." for path in transfer.new)
     code = ["state = model.state_dict()"]
-    code.append(f'keys = [key for key in state if not key.startswith({skipped!r}) and "num_batches" not in key]')
+    is_old = f"not key.startswith({skipped!r}) and " if skipped else ""
+    code.append(f'keys = [key for key in state if {is_old}"num_batches" not in key]')
     if statements := key_map_lines(transfer.key_maps.values(), plan.network):
         statements += [
             "stored, weights = weights, {}",

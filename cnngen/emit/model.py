@@ -9,6 +9,7 @@ from ..network.graph import dimensions
 from ..network.network import Network
 from ..plan import Plan
 from ..presets import all_presets
+from ..spec.inputs import SIGNAL
 from .classes import write_classes
 from .formatting import fill
 from .loading_note import loading_note
@@ -44,7 +45,7 @@ def model_source(plan: Plan) -> str:
         helpers=helpers,
         classes=classes,
         docstrings=docstrings,
-        predict_summary=plan.task.predict_summary,
+        predict_summary=network.input_kind.worded(plan.task.predict_summary),
         predict=predict,
     )
 
@@ -52,10 +53,11 @@ def model_source(plan: Plan) -> str:
 def summary(plan: Plan) -> str:
     architecture, network = plan.architecture, plan.network
     wording = SINGLE_SCORE_SUMMARY if architecture.single_score else plan.task.output_summary
-    outputs = wording.format(count=f"{architecture.labels:,}")
+    purpose = network.input_kind.worded(f"images to {wording}")
+    purpose = purpose.format(count=f"{architecture.labels:,}", output=dimensions(network.output))
     uncounted = any(op.kind == "module" and not op.weights for op in network.ops)
     return (
-        f"{architecture.name}: {dimensions(network.input)} images to {outputs}. "
+        f"{architecture.name}: {dimensions(network.input)} {purpose}. "
         f"{network.parameters:,} parameters{', not counting imported modules' if uncounted else ''}."
     )
 
@@ -69,16 +71,25 @@ def origin(plan: Plan) -> list[str]:
 
 def class_docstring(plan: Plan, takes_count: bool) -> str:
     architecture, network = plan.architecture, plan.network
-    takes = f"Takes (N, {dimensions(network.input, ', ')})"
-    if network.takes_any_size:
-        smallest = network.min_input[1:]
-        takes += (
-            f", or any image of at least {dimensions(smallest)}" if max(smallest) > 1 else ", or an image of any size"
-        )
-    shape = SINGLE_SCORE_SHAPE if architecture.single_score else plan.task.output_shape
-    returns = f"Returns {shape.format(name=architecture.count_name if takes_count else architecture.labels)}."
-    one_line = docstring([f"{takes}. {returns}"], depth=1)
-    return docstring([f"{takes}.", returns], depth=1) if "\n" in one_line else one_line
+    takes, others = f"Takes (N, {dimensions(network.input, ', ')})", other_sizes(network)
+    if plan.task.trains:
+        shape = network.input_kind.worded(SINGLE_SCORE_SHAPE if architecture.single_score else plan.task.output_shape)
+        returns = f"Returns {shape.format(name=architecture.count_name if takes_count else architecture.labels)}."
+        sentences = [f"{takes}, or {others}." if others else f"{takes}.", returns]
+    else:
+        sentences = [f"{takes} and returns (N, {dimensions(network.output, ', ')})."]
+        sentences += [f"It also takes {others}."] if others else []
+    one_line = docstring([" ".join(sentences)], depth=1)
+    return docstring(sentences, depth=1) if "\n" in one_line else one_line
+
+
+def other_sizes(network: Network) -> str | None:
+    if not network.takes_any_size:
+        return None
+    kind, smallest = network.input_kind, network.min_input[1:]
+    if max(smallest) == 1:
+        return kind.worded("an image of any size")
+    return f"any {kind.name} of at least {dimensions(smallest)}{' steps' if kind is SIGNAL else ''}"
 
 
 def docstring(paragraphs: Sequence[str | None], depth: int = 0, verbatim: Sequence[str] = ()) -> str:
@@ -96,7 +107,8 @@ def helpers_for(network: Network) -> list[str]:
     callees = {op.callee for op in network.ops}
     text = LAYER_CLASSES.read_text(encoding="utf-8")
     definitions = (node for node in ast.parse(text).body if isinstance(node, ast.ClassDef | ast.FunctionDef))
-    return [ast.get_source_segment(text, node) or "" for node in definitions if node.name in callees]
+    sources = (ast.get_source_segment(text, node) or "" for node in definitions if node.name in callees)
+    return [network.input_kind.worded(source).replace("_image", f"_{network.input_kind.name}") for source in sources]
 
 
 def names_in(code: str) -> set[str]:

@@ -178,8 +178,8 @@ def common_differences(copies: Mapping[Use, Mapping[int, Term]]) -> dict[Use, Te
     return growth
 
 
-def annotation(values: Sequence[Any]) -> str:
-    """A type that covers the values."""
+def annotation(values: Sequence[Any], axes: int) -> str:
+    """A type that covers the values. torch's sizes have a fixed length: a number for each axis, or two."""
     types = {type(value) for value in values}
     names = [
         kind.__name__ for kind in (bool, int, float, str) if kind in types and not (kind is int and float in types)
@@ -187,8 +187,8 @@ def annotation(values: Sequence[Any]) -> str:
     names += ["type[nn.Module]"] if ActivationClass in types else []
     for kind in (tuple, list):
         if found := [value for value in values if type(value) is kind]:
-            item = annotation([item for value in found for item in value]) or "int"
+            item = annotation([item for value in found for item in value], axes) or "int"
             lengths = set(map(len, found))
-            fixed = ", ".join([item] * lengths.pop()) if lengths in ({2}, {4}) else f"{item}, ..."
+            fixed = ", ".join([item] * lengths.pop()) if lengths in ({axes}, {2 * axes}) else f"{item}, ..."
             names.append(f"tuple[{fixed}]" if kind is tuple else f"list[{item}]")
     return " | ".join(names)

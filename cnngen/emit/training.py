@@ -83,7 +83,7 @@ def criterion(plan: Plan) -> str:
             return REGRESSION_LOSSES[train.loss.value]
         case "segmentation":
             return f"SegmentationLoss({weights}, {train.loss.value!r})"
-        case "detection":
+        case _:
             return f"BoxLoss(GRIDS, INPUT[1:], {weights})"
 
 

@@ -16,12 +16,13 @@ from ..network.layer import Defaults
 from ..plan import Plan, make_plan
 from ..runtime.common.errors import InputError
 from ..runtime.common.messages import first_few
+from ..spec.inputs import INPUT_KINDS, kind_of, likely_mistake
 from ..spec.names import check_class_name
 from ..spec.problems import Fault, SpecError
 from ..spec.tasks import TASKS
 from .listing import Listing
 from .loading import users_code
-from .modules import Keys, unless_default
+from .modules import Conv, InstanceNorm, Keys, axes_of, unless_default
 from .recording import BATCH
 from .spec_text import shortened, spec_text, usual_settings
 from .tracing import FIX, Graph, trace
@@ -40,7 +41,8 @@ class Imported:
 
 
 def import_model(model: nn.Module, target: str, shape: Shape, task: str | None) -> Imported:
-    graph = trace(model, shape, gives_scores=task is None or TASKS[task].has_classes)
+    check_axes(model, shape)
+    graph = trace(model, shape, gives_scores=task is None or (TASKS[task].trains and TASKS[task].has_classes))
     listing = Listing(graph)
     scores = listing.order[-1].shape
     is_multilabel = isinstance(graph.final_activation, nn.Sigmoid) and len(scores) == 1 and scores[0] > 1
@@ -67,6 +69,15 @@ def import_model(model: nn.Module, target: str, shape: Shape, task: str | None) 
     return Imported(text, plan, converted(model, renamed), notes)
 
 
+def check_axes(model: nn.Module, shape: Shape) -> None:
+    """Given an axis too few, torch may take the batch for the channels and raise no error."""
+    found = {axes_of(module) for module in model.modules() if isinstance(module, Conv)}
+    if found and len(shape) - 1 not in found:
+        kind = INPUT_KINDS[max(found)]
+        fix = f"Give --input as channels,{','.join(kind.axes)}, without the batch."
+        raise InputError(f"{type(model).__name__} convolves {kind.name}s, and --input is {dimensions(shape)}\n  {fix}")
+
+
 def class_name(model: nn.Module) -> str:
     name = type(model).__name__
     try:
@@ -79,20 +90,26 @@ def class_name(model: nn.Module) -> str:
 def problem_keys(listing: Listing, task: str | None) -> tuple[Keys, Keys]:
     """The spec's top keys and its [train], from the output's shape. Gives the last layer `outputs`."""
     image, output = listing.image.shape, listing.order[-1].shape
-    count, is_map = output[0], len(output) == 3
+    count, is_map = output[0], len(output) > 1
+    given: Keys = {"input": list(image), **({"input_kind": kind_of(image).name} if likely_mistake(image) else {})}
+    if task == "features":
+        return {"task": task, **given}, {}
     if is_map and output[1:] != image[1:]:
-        fix = "Import the whole model, up to its scores for each image or each pixel."
+        fix = "Add --task features to import it as it is, without a head."
         raise InputError(
             f"the output, {dimensions(output)}, is neither a vector nor a map of the input's size\n  {fix}"
         )
     if is_map and task:
-        raise InputError(f"the model gives a map, which is segmentation, not {task}\n  Leave --task out.")
+        raise InputError(
+            f"the model gives a map, which is segmentation, not {task}\n  Leave --task out, or give --task features."
+        )
     task = "segmentation" if is_map else task or "classification"
     last = next((node for node in reversed(listing.order) if "bias" in node.keys), None)
     if last is None or last.kind == "depthwise" or last.shape[0] != count:
-        raise InputError(f"the model's {count} outputs do not come from one linear layer or convolution\n  {FIX}")
+        fix = f"{FIX} If it has no head, add --task features."
+        raise InputError(f"the model's {count} outputs do not come from one linear layer or convolution\n  {fix}")
     last.keys[last.kind] = "outputs"
-    top: Keys = {"input": list(image)} if task == "classification" else {"task": task, "input": list(image)}
+    top: Keys = given if task == "classification" else {"task": task, **given}
     if task != "classification":
         return top | {TASKS[task].labels_key: count}, {}
     # Two classes share one output, unless their loss is cross entropy.
@@ -100,7 +117,7 @@ def problem_keys(listing: Listing, task: str | None) -> tuple[Keys, Keys]:
 
 
 def norm_eps(model: nn.Module, paths: list[str]) -> Keys:
-    weightless = [path for path, module in model.named_modules() if isinstance(module, nn.InstanceNorm2d)]
+    weightless = [path for path, module in model.named_modules() if isinstance(module, InstanceNorm)]
     norms = {module.eps: path for path in (*paths, *weightless) if hasattr(module := model.get_submodule(path), "eps")}
     if len(norms) > 1:
         found = first_few(f"{eps} in {path}" for eps, path in norms.items())

@@ -1,17 +1,28 @@
 """Each of torch's modules as a layer of a spec."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from torch import nn
 
 from ..network.activations import CLASSES
-from ..network.graph import Shape
+from ..network.graph import Shape, dimensions
 from ..network.kinds.activation import SLOPE
 from ..network.kinds.norm import default_groups
+from ..network.kinds.resize import MODE
 
 Keys = dict[str, Any]  # a layer as a spec writes it, its kind first
 ACTIVATIONS = {getattr(nn, name): kind for kind, name in CLASSES.items()}
+Conv = nn.Conv1d | nn.Conv2d | nn.Conv3d
+ConvTranspose = nn.ConvTranspose1d | nn.ConvTranspose2d | nn.ConvTranspose3d
+MaxPool = nn.MaxPool1d | nn.MaxPool2d | nn.MaxPool3d
+AvgPool = nn.AvgPool1d | nn.AvgPool2d | nn.AvgPool3d
+AdaptiveMaxPool = nn.AdaptiveMaxPool1d | nn.AdaptiveMaxPool2d | nn.AdaptiveMaxPool3d
+AdaptiveAvgPool = nn.AdaptiveAvgPool1d | nn.AdaptiveAvgPool2d | nn.AdaptiveAvgPool3d
+BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d
+InstanceNorm = nn.InstanceNorm1d | nn.InstanceNorm2d | nn.InstanceNorm3d
+ChannelDropout = nn.Dropout1d | nn.Dropout2d | nn.Dropout3d
+Spatial = Conv | ConvTranspose | MaxPool | AvgPool | AdaptiveMaxPool | AdaptiveAvgPool | InstanceNorm
 
 
 class Inexpressible(Exception):
@@ -33,49 +44,57 @@ def unless_default(**options: tuple[Any, Any]) -> Keys:
     return {name: value for name, (value, default) in options.items() if value != default}
 
 
+def axes_of(module: Spatial) -> int:
+    """From the name of torch's own class, such as Conv3d."""
+    return next(int(kind.__name__[-2]) for kind in get_args(Spatial) if isinstance(module, kind))
+
+
 def layer_for(module: nn.Module, before: Shape, after: Shape) -> Keys:
     """Convolutions and linear layers come without a norm or an activation."""
-    match module:
-        case nn.Conv2d() | nn.ConvTranspose2d():
-            require(padding_mode=(module.padding_mode, "zeros"))
-            keys = convolution(module) if isinstance(module, nn.Conv2d) else transposed(module)
-            return keys | {"bias": module.bias is not None, "norm": "none", "activation": "none"}
-        case nn.Linear():
-            if len(before) != 1:
-                raise Inexpressible("on a map that is not flattened")
-            return {"fc": module.out_features, "bias": module.bias is not None, "norm": "none", "activation": "none"}
-        case nn.BatchNorm2d() | nn.BatchNorm1d():
-            require(affine=(module.affine, True), track_running_stats=(module.track_running_stats, True))
-            return {"batch_norm": True}
-        case nn.GroupNorm():
-            require(affine=(module.affine, True), bias=(module.bias is not None, True))
-            return {"group_norm": module.num_groups == default_groups(module.num_channels) or module.num_groups}
-        case nn.InstanceNorm2d():
-            require(track_running_stats=(module.track_running_stats, False))
-            require(bias=(module.bias is not None, module.affine))
-            return {"instance_norm": True, **unless_default(affine=(module.affine, True))}
-        case nn.LayerNorm() if len(before) == 1:
-            require(elementwise_affine=(module.elementwise_affine, True), bias=(module.bias is not None, True))
-            return {"layer_norm": True}
-        case nn.MaxPool2d() | nn.AvgPool2d():
-            return pool(module, before)
-        case nn.AdaptiveAvgPool2d():
-            return {"global_avg_pool": True} if after[1:] == (1, 1) else {"adaptive_avg_pool": size(after[1:])}
-        case nn.AdaptiveMaxPool2d() if not any(old % new for old, new in zip(before[1:], after[1:], strict=True)):
-            return {"max_pool": size([old // new for old, new in zip(before[1:], after[1:], strict=True)])}
-        case nn.Upsample():
-            return upsample(module, before, after)
-        case nn.Dropout() | nn.Dropout2d():
-            return {"dropout": module.p}
-        case nn.LeakyReLU() if module.negative_slope != SLOPE.default:
-            return {"leaky_relu": module.negative_slope}
+    if isinstance(module, Spatial) and axes_of(module) != len(before) - 1:  # torch takes the batch for channels
+        raise Inexpressible(f"on {dimensions(before)}")
+    if isinstance(module, Conv | ConvTranspose):
+        require(padding_mode=(module.padding_mode, "zeros"))
+        keys = convolution(module) if isinstance(module, Conv) else transposed(module)
+        return keys | {"bias": module.bias is not None, "norm": "none", "activation": "none"}
+    if isinstance(module, nn.Linear):
+        if len(before) != 1:
+            raise Inexpressible("on a map that is not flattened")
+        return {"fc": module.out_features, "bias": module.bias is not None, "norm": "none", "activation": "none"}
+    if isinstance(module, BatchNorm):
+        require(affine=(module.affine, True), track_running_stats=(module.track_running_stats, True))
+        return {"batch_norm": True}
+    if isinstance(module, nn.GroupNorm):
+        require(affine=(module.affine, True), bias=(module.bias is not None, True))
+        return {"group_norm": module.num_groups == default_groups(module.num_channels) or module.num_groups}
+    if isinstance(module, InstanceNorm):
+        require(track_running_stats=(module.track_running_stats, False))
+        require(bias=(module.bias is not None, module.affine))
+        return {"instance_norm": True, **unless_default(affine=(module.affine, True))}
+    if isinstance(module, nn.LayerNorm) and len(before) == 1:
+        require(elementwise_affine=(module.elementwise_affine, True), bias=(module.bias is not None, True))
+        return {"layer_norm": True}
+    if isinstance(module, MaxPool | AvgPool):
+        return pool(module, before)
+    if isinstance(module, AdaptiveAvgPool):
+        return {"global_avg_pool": True} if size(after[1:]) == 1 else {"adaptive_avg_pool": size(after[1:])}
+    if isinstance(module, AdaptiveMaxPool):
+        if any(old % new for old, new in zip(before[1:], after[1:], strict=True)):
+            raise Inexpressible("to a size that does not divide the map's")
+        return {"max_pool": size([old // new for old, new in zip(before[1:], after[1:], strict=True)])}
+    if isinstance(module, nn.Upsample):
+        return upsample(module, before, after)
+    if isinstance(module, nn.Dropout | ChannelDropout):
+        return {"dropout": module.p}
+    if isinstance(module, nn.LeakyReLU) and module.negative_slope != SLOPE.default:
+        return {"leaky_relu": module.negative_slope}
     if type(module) not in ACTIVATIONS:
         raise Inexpressible
     require(approximate=(getattr(module, "approximate", "none"), "none"), alpha=(getattr(module, "alpha", 1), 1))
     return {ACTIVATIONS[type(module)]: True}
 
 
-def convolution(conv: nn.Conv2d) -> Keys:
+def convolution(conv: Conv) -> Keys:
     reaches = [(kernel - 1) * dilation for kernel, dilation in zip(conv.kernel_size, conv.dilation, strict=True)]
     is_same = conv.padding == "same" or list(conv.padding) == [reach / 2 for reach in reaches]
     padding = "same" if is_same else "valid" if isinstance(conv.padding, str) else size(conv.padding) or "valid"
@@ -86,7 +105,7 @@ def convolution(conv: nn.Conv2d) -> Keys:
     return {"conv": conv.out_channels, **kernel, **window, **groups}
 
 
-def transposed(conv: nn.ConvTranspose2d) -> Keys:
+def transposed(conv: ConvTranspose) -> Keys:
     assert not isinstance(conv.padding, str)
     axes = zip(conv.kernel_size, conv.stride, conv.dilation, conv.padding, conv.output_padding, strict=True)
     # "same" multiplies the size by the stride, with as little padding as that takes.
@@ -102,24 +121,25 @@ def transposed(conv: nn.ConvTranspose2d) -> Keys:
     )
 
 
-def pool(module: nn.MaxPool2d | nn.AvgPool2d, before: Shape) -> Keys:
+def pool(module: MaxPool | AvgPool, before: Shape) -> Keys:
     kernel, padding = size(module.kernel_size), size(module.padding)
-    if isinstance(module, nn.MaxPool2d):
+    if isinstance(module, MaxPool):
         require(dilation=(size(module.dilation), 1))
     else:
         counts_padding = module.count_include_pad or not padding
-        require(count_include_pad=(counts_padding, True), divisor_override=(module.divisor_override, None))
+        divisor = getattr(module, "divisor_override", None)
+        require(count_include_pad=(counts_padding, True), divisor_override=(divisor, None))
         if kernel == size(before[1:]) and not padding:
             return {"global_avg_pool": True}
     options = unless_default(
         stride=(size(module.stride or module.kernel_size), kernel), padding=(padding, 0), ceil=(module.ceil_mode, False)
     )
-    return {"max_pool" if isinstance(module, nn.MaxPool2d) else "avg_pool": kernel, **options}
+    return {"max_pool" if isinstance(module, MaxPool) else "avg_pool": kernel, **options}
 
 
 def upsample_mode(module: nn.Upsample) -> Keys:
     require(align_corners=(bool(module.align_corners), False))
-    if module.mode != "bilinear":
+    if module.mode not in MODE.words:
         require(mode=(module.mode, "nearest"))
     return unless_default(mode=(module.mode, "nearest"))
 

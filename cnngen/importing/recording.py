@@ -74,7 +74,7 @@ class Recording(fx.Interpreter):
 def record(model: nn.Module, shape: Shape) -> Recording:
     """The finished run. Each question costs one more trace."""
     name = type(model).__name__
-    with users_code(f"{name} fails on an input of {dimensions(shape)}", "Check --input."):
+    with users_code(f"{name} fails on an input of {dimensions(shape)}", "Check --input: the channels come first."):
         model(torch.zeros(BATCH, *shape))
     answers: list[Any] = []
     with users_code(f"torch.fx cannot trace {name}", "Keep `forward` to torch's modules and functions."):

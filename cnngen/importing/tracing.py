@@ -9,8 +9,9 @@ from torch import Tensor, fx, nn
 from ..network.graph import Shape, dimensions
 from ..runtime.common.errors import InputError
 from ..runtime.common.messages import first_few, itemised
+from ..spec.inputs import INPUT_KINDS
 from .functions import MODULES
-from .modules import Inexpressible, Keys, layer_for, require, upsample_mode
+from .modules import BatchNorm, ChannelDropout, Inexpressible, Keys, layer_for, require, upsample_mode
 from .recording import BATCH, Recording, holds_tensors, record
 
 JOINS = {"add": "add", "mul": "multiply", "multiply": "multiply", "cat": "concat", "concat": "concat"}
@@ -27,7 +28,7 @@ class Node:
     shape: Shape
     origin: str  # for messages
     modules: list[str] = field(default_factory=list)  # the paths of those whose weights it holds
-    like: "Node | None" = None  # whose height and width it takes
+    like: "Node | None" = None  # whose size it takes
 
     @property
     def kind(self) -> str:
@@ -53,6 +54,7 @@ class Translator:
 
     def __init__(self, model: nn.Module, run: Recording) -> None:
         self.model, self.calls, self.values = model, list(run.graph.nodes), run.values
+        self.ndim: int = self.values[self.calls[0]].ndim  # of a batch of maps
         self.nodes: dict[fx.Node, Node] = {}
         self.concats: list[Node] = []
         self.with_weights: set[str] = set()  # the paths of such modules
@@ -84,7 +86,7 @@ class Translator:
 
     def shape(self, call: fx.Node) -> Shape:
         value = self.values[call]
-        if not isinstance(value, Tensor) or value.ndim not in (2, 4) or len(value) != BATCH:
+        if not isinstance(value, Tensor) or value.ndim not in (2, self.ndim) or len(value) != BATCH:
             raise Inexpressible("whose result is neither a map nor a vector for each image")
         return tuple(value.shape[1:])
 
@@ -136,9 +138,10 @@ class Translator:
             return source
         if function_name(call) == "stochastic_depth":
             self.notes.append("stochastic depth is left out: `drop_path` under [model] brings it back")
-        if isinstance(module, nn.Dropout2d):
-            self.notes.append("Dropout2d became `dropout`, which drops single values instead of whole channels")
-        if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d) and module.momentum != 0.1:
+        if isinstance(module, ChannelDropout):
+            name = type(module).__name__
+            self.notes.append(f"{name} became `dropout`, which drops single values instead of whole channels")
+        if isinstance(module, BatchNorm) and module.momentum != 0.1:
             self.notes.append("batch norm gets the usual momentum of 0.1, which matters in training only")
         if isinstance(module, nn.Identity) or (isinstance(module, nn.Flatten) and self.shape(call) == source.shape):
             return source
@@ -182,9 +185,12 @@ class Translator:
     def mean(self, call: fx.Node) -> Node:
         (_, *arguments), options = self.arguments(call)
         source, dims = self.source(call.all_input_nodes[0]), options.get("dim", [*arguments, None][0])
-        if not isinstance(dims, tuple | list) or {dim % 4 for dim in dims} != {2, 3}:
-            raise Inexpressible("over anything but height and width together")
-        pooled = self.add(call, {"global_avg_pool": True}, [source], (*self.shape(call)[:1], 1, 1))
+        dims, spatial = [dims] if isinstance(dims, int) else dims or [], range(2, self.ndim)
+        if len(source.shape) == 1 or {dim % self.ndim for dim in dims} != set(spatial):
+            *others, last = INPUT_KINDS[len(spatial)].axes
+            axes = f"{', '.join(others)} and {last} together" if others else f"the {last}"
+            raise Inexpressible(f"over anything but {axes}")
+        pooled = self.add(call, {"global_avg_pool": True}, [source], (*self.shape(call)[:1], *[1] * len(spatial)))
         return pooled if self.shape(call) == pooled.shape else self.add(call, {"flatten": True}, [pooled])
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from ..spec.inputs import kind_of
 from ..spec.problems import Fault, Problem
 from ..spec.tasks import TASKS
 from .entries import BlockDefinition, Entry
@@ -66,9 +67,9 @@ def build_network(architecture: Architecture, problems: list[Problem]) -> Networ
 
 def walk_model(architecture: Architecture, walker: Walker) -> Network:
     count, task = architecture.count_name, TASKS[architecture.task]
+    outputs = f"1 if {count} == 2 else {count}" if architecture.single_score else count
     params: dict[str, Any] = {
-        count: architecture.labels,
-        "outputs": f"1 if {count} == 2 else {count}" if architecture.single_score else count,
+        **({count: architecture.labels, "outputs": outputs} if task.trains else {}),
         "input_size": min(architecture.input[1:]),
         "pretrained": architecture.pretrained,
         "softmax": task.exclusive and not task.dense and not architecture.single_score,
@@ -96,7 +97,7 @@ def walk_model(architecture: Architecture, walker: Walker) -> Network:
 
 def too_small(record: Record, shape: Shape) -> Problem:
     assert record.emptied
-    tracer = SizeTracer(record.ops)
+    tracer = SizeTracer(record.ops, kind_of(shape).max_side)
     sides = [tracer.large_enough(axis) or 0 for axis in range(len(shape) - 1)]
     if not all(sides):
         return Problem(*record.emptied, "No input is large enough. Remove a pool, or use a smaller kernel or padding.")

@@ -17,7 +17,7 @@ from .options import Condition, Flag, Option, Text, Whole
 CHANNEL_NAMES = {"in_channels", "width", "channels", "out_channels", "filters", "planes"}
 JOINS = {
     "add": "Sums maps, projecting one whose channels or stride differ.",
-    "multiply": "Multiplies maps; a 1x1 map is broadcast.",
+    "multiply": "Multiplies maps; a map of one cell is broadcast.",
     "concat": "Stacks the channels of maps.",
 }
 COMMON: dict[str, Option] = {
@@ -31,7 +31,7 @@ OTHER_NAMES = {
     "kernel_size": "kernel",
     "linear": "fc",
     "dense": "fc",
-    "conv2d": "conv",
+    **dict.fromkeys(("conv1d", "conv2d", "conv3d"), "conv"),
     "pool": "max_pool",
     "ceil_mode": "ceil",
     "cat": "concat",

@@ -10,17 +10,17 @@ from fractions import Fraction
 from math import prod
 from typing import Any, TypeVar
 
+from ..spec.inputs import INPUT_KINDS, InputKind
 from ..spec.problems import Place
 from .activations import CLASSES
 from .terms import Term
 
 T = TypeVar("T")
-Shape = tuple[int, ...]  # without the batch: (channels, height, width) or (features,)
+Shape = tuple[int, ...]  # without the batch: (channels, *sizes) or (features,)
 Site = tuple[int, ...]  # a node's position among its siblings, the same in every use of a block
 INPUT = "input"  # the label of what a block, or the model, is given
 MISMATCH = -1  # from Op.resize: the sizes are large enough, but do not fit together
 NO_DEFAULT = object()
-AXIS_NAMES = ("depth", "height", "width")  # an input has the last of these
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Window:
     padding: int = 0  # on each side
     dilation: int = 1
     ceil: bool = False
+    min_size: int = 0  # below which torch refuses the input, however it is padded
 
     @property
     def reach(self) -> int:
@@ -40,6 +41,8 @@ class Window:
 
     def size(self, size: int) -> int:
         """The output size for this input size."""
+        if size < self.min_size:
+            return 0
         span = size + 2 * self.padding - self.reach
         if not self.ceil:
             return max(span // self.stride + 1, 0)
@@ -87,6 +90,10 @@ class Map:
     def axes(self) -> int:
         """How many spatial axes the image has. Shape rules and torch's class names follow from this."""
         return len(self.jump)
+
+    @property
+    def input_kind(self) -> InputKind:
+        return INPUT_KINDS[self.axes]
 
     @property
     def is_one_cell(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from ..spec.problems import Fault, Place
 from ..spec.tasks import Task
@@ -42,6 +43,8 @@ def build_body(task: Task, entries: Sequence[Entry], walker: Walker, frame: Fram
         entries = without_classifier(entries)
     steps, end = walker.walk(entries, frame.labels[INPUT], frame)
     plain = all(is_sequential(step) and not step.name for step in steps)
+    if not task.trains:
+        return headless_body(steps, plain, walker)
     own_output = walker.record.has_scores or any(entry.uses("outputs") for entry in entries)
     if task.dense:
         return dense_body(task, steps, end, plain, own_output, walker, frame)
@@ -59,6 +62,13 @@ def build_body(task: Task, entries: Sequence[Entry], walker: Walker, frame: Fram
         sections = {"features": steps[:first_vector], "classifier": steps[first_vector:]}
         steps = [section(name, chains, walker) for name, chains in sections.items() if chains]
     return Body(steps, backbone)
+
+
+def headless_body(steps: list[Step], plain: bool, walker: Walker) -> Body:
+    if not steps:
+        raise ShapeFault("features needs at least one layer", "List some under `layers`.")
+    backbone = list(takewhile(lambda step: not starts_head(step), steps))
+    return Body([section("features", steps, walker)] if plain else steps, backbone)
 
 
 def section(name: str, steps: Sequence[Step], walker: Walker) -> Step:

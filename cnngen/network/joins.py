@@ -11,8 +11,8 @@ from .terms import ONE, ZERO, Term, derive
 
 FIXES = {
     "add": 'A projection can change channels and stride, nothing else. Use "same" padding, or `upsample` with `like`.',
-    "multiply": "The channels must agree, and the sizes too unless one map is 1x1.",
-    "concat": 'Heights and widths must agree. Use "same" padding and equal strides, or `upsample` with `like`.',
+    "multiply": "The channels must agree, and the sizes too unless one map is a single cell.",
+    "concat": 'Only the channels may differ. Use "same" padding and equal strides, or `upsample` with `like`.',
 }
 
 

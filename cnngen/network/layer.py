@@ -7,8 +7,9 @@ from enum import IntEnum
 from fractions import Fraction
 from typing import Any, Literal
 
+from ..spec.inputs import INPUT_KINDS
 from ..spec.problems import Fault, Place
-from .graph import AXIS_NAMES, NO_DEFAULT, Argument, Map, Op, Window, dimensions
+from .graph import NO_DEFAULT, Argument, Map, Op, Window, dimensions
 from .options import Option
 from .terms import Term, derive, sides
 
@@ -172,7 +173,7 @@ class Layer:
 
 
 def by_axis_name(lines: Sequence[str]) -> tuple[str, ...]:
-    return tuple(f"{name}: {line}" for name, line in zip(AXIS_NAMES[-len(lines) :], lines, strict=True))
+    return tuple(f"{name}: {line}" for name, line in zip(INPUT_KINDS[len(lines)].axes, lines, strict=True))
 
 
 def times(first: Term, second: Term) -> Term:

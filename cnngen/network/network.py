@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..spec.inputs import InputKind
 from ..spec.names import free_name
 from .attributes import module_paths, name_attributes, uses_by_block
 from .entries import BlockDefinition
@@ -28,6 +29,10 @@ class Network:
     @property
     def input(self) -> Shape:
         return self.root.input.shape
+
+    @property
+    def input_kind(self) -> InputKind:
+        return self.root.input.input_kind
 
     @property
     def output(self) -> Shape:
@@ -90,7 +95,7 @@ class Network:
 
     @cached_property
     def tracer(self) -> SizeTracer:
-        return SizeTracer(self.ops)
+        return SizeTracer(self.ops, self.input_kind.max_side)
 
     @cached_property
     def min_input(self) -> Shape:

@@ -1,15 +1,15 @@
 """The types of a layer's options. Each reads what the spec says, expressions included, into a Term."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..spec.inputs import IMAGE, InputKind
 from ..spec.problems import Fault, shown, suggest
 from .activations import ActivationClass
 from .expressions import MAX_ITEMS, MAX_MAGNITUDE, bounded_list, close_to
 from .terms import Scope, Term, as_size, derive, literal
 
 MAX_COUNT = 100_000_000
-IMAGE_AXES = 2  # options are read before any map is known, so this is the one place that fixes the number
 
 
 def read_value(raw: Any, scope: Scope) -> Term:
@@ -55,6 +55,20 @@ class Option:
     def wanted(self) -> str:
         return "a value"
 
+    def for_input(self, kind: InputKind) -> "Option":
+        """The option as a network for this kind of input reads it."""
+        return self
+
+
+@dataclass(frozen=True)
+class Spatial(Option):
+    """An option that can hold a number for each of the input's axes."""
+
+    input: InputKind = field(default=IMAGE, kw_only=True)
+
+    def for_input(self, kind: InputKind) -> Option:
+        return self if kind is self.input else replace(self, input=kind)
+
 
 @dataclass(frozen=True)
 class Whole(Option):
@@ -73,23 +87,24 @@ class Whole(Option):
 
 
 @dataclass(frozen=True)
-class Size(Whole):
-    """One number for both axes, or [height, width]."""
+class Size(Whole, Spatial):
+    """One number for all axes, or a list with one for each."""
 
     max: int = 16_384
 
     def checked(self, term: Term) -> Term | None:
         if not isinstance(term.value, tuple):
             return super().checked(term)
-        if len(term.value) != IMAGE_AXES:
+        if len(term.value) != len(self.input.axes):
             return None
-        parts = [Whole.checked(self, derive(f"size[{axis}]", size=term)) for axis in range(IMAGE_AXES)]
+        parts = [Whole.checked(self, derive(f"size[{axis}]", size=term)) for axis in range(len(term.value))]
         if None in parts:
             return None
-        return term if all(type(side) is int for side in term.value) else as_size(*filter(None, parts))
+        is_plain = len(parts) > 1 and all(type(side) is int for side in term.value)
+        return term if is_plain else as_size(*filter(None, parts))
 
     def wanted(self) -> str:
-        return f"{super().wanted()}, or [height, width]"
+        return f"{super().wanted()}, or [{', '.join(self.input.axes)}]"
 
 
 @dataclass(frozen=True)

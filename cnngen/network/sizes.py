@@ -3,7 +3,6 @@
 import bisect
 from collections.abc import Sequence
 
-from ..spec.fields import MAX_SIDE
 from .entries import JOINS
 from .graph import MISMATCH, Op
 
@@ -13,7 +12,8 @@ SIZES_TRIED = 128  # past the smallest; more than any stride at which sizes come
 class SizeTracer:
     """Follows one side of an image through the Ops, without building anything again."""
 
-    def __init__(self, ops: Sequence[Op]) -> None:
+    def __init__(self, ops: Sequence[Op], max_side: int) -> None:
+        self.max_side = max_side
         # Most Ops keep their size, so only the others are traced.
         decider = {0: 0}  # for each Op, the one whose size it has
         self.steps: list[tuple[Op, list[int]]] = []
@@ -39,13 +39,13 @@ class SizeTracer:
 
     def large_enough(self, axis: int) -> int | None:
         """The smallest size at which no map is empty, if there is one within the limit."""
-        size = bisect.bisect_left(range(MAX_SIDE + 1), True, lo=1, key=lambda size: self.trace(axis, size)[0])
-        return size if size <= MAX_SIDE else None
+        size = bisect.bisect_left(range(self.max_side + 1), True, lo=1, key=lambda size: self.trace(axis, size)[0])
+        return size if size <= self.max_side else None
 
     def smallest(self, axis: int, working: int) -> int:
         sizes = range(min(self.large_enough(axis) or working, working), working)
         return next((size for size in sizes if self.trace(axis, size)[1]), working)
 
     def accepts_all_from(self, axis: int, smallest: int, working: int) -> bool:
-        sizes = [*range(smallest, smallest + SIZES_TRIED), working + 1, 2 * working + 1, MAX_SIDE - 1]
+        sizes = [*range(smallest, smallest + SIZES_TRIED), working + 1, 2 * working + 1, self.max_side - 1]
         return all(self.trace(axis, size)[1] for size in sizes)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..spec.inputs import InputKind
 from ..spec.problems import MAX_SHOWN, Fault, Place, Problem, suggest
 from . import joins
 from .arguments import bind
@@ -98,7 +99,7 @@ class Walker:
         count = COMMON["repeat"].read("repeat", entry.keys.get("repeat", 1), frame.scope)
         if entry.name in frame.labels:
             raise Fault(f"two layers are named `{entry.name}`", "Give each a name of its own.", "name")
-        if (options := self.read_options(entry, frame.scope)) is None:
+        if (options := self.read_options(entry, frame.scope, source.input_kind)) is None:
             return []
         before = self.vector_from(source, entry.place, index, frame) if entry.kind == "fc" and count.value else []
         source = before[-1].output if before else source
@@ -128,12 +129,12 @@ class Walker:
             copies[0] = replace(copies[0], note=entry.keys.get("note"))
         return before + copies
 
-    def read_options(self, entry: Entry, scope: Scope) -> dict[str, Term] | None:
+    def read_options(self, entry: Entry, scope: Scope, kind: InputKind) -> dict[str, Term] | None:
         terms, failed = {}, False
         for key, option in entry.options.items():
             try:
                 if key in entry.keys:
-                    terms[key] = option.read(key, entry.keys[key], scope)
+                    terms[key] = option.for_input(kind).read(key, entry.keys[key], scope)
                 elif option.default is not None:
                     terms[key] = literal(option.default)
             except Fault as fault:

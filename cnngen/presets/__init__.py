@@ -54,6 +54,7 @@ class Preset:
     text: str  # the spec, without the [preset] table
     variant: str | None = None
     paper: str | None = None
+    input: list[int] = field(default_factory=lambda: [3, 224, 224])  # one that suits it
     timm: str | None = None  # timm's name for this network, if it has it
     imagenet: str | None = None  # the one of `checkpoints` that `weights = "imagenet"` means
     checkpoints: dict[str, Checkpoint] = field(default_factory=dict)  # by repository

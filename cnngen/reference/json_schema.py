@@ -92,8 +92,8 @@ def forms_of(option: Option) -> list[Schema]:
     match option:
         case Whole():
             number = [{"type": "integer", "minimum": option.min, "maximum": option.max}, EXPRESSION]
-            pair = {"type": "array", "items": {"anyOf": number}, "minItems": 2, "maxItems": 2}
-            return [*number, pair] if isinstance(option, Size) else number
+            by_axis = {"type": "array", "items": {"anyOf": number}, "minItems": 1, "maxItems": 3}
+            return [*number, by_axis] if isinstance(option, Size) else number
         case Real():
             return [{"type": "number", **({"minimum": 0, "exclusiveMaximum": 1} if option.share else {})}, EXPRESSION]
         case Flag():
@@ -107,5 +107,5 @@ def forms_of(option: Option) -> list[Schema]:
         case Arguments():
             return [{"type": "object"}, {"type": "array"}]
         case Output():
-            return [{"type": "integer", "minimum": 1}, {"type": "array", "minItems": 1, "maxItems": 3}, EXPRESSION]
+            return [{"type": "integer", "minimum": 1}, {"type": "array", "minItems": 1, "maxItems": 4}, EXPRESSION]
     return [{"type": "boolean"}, {"type": "number"}, EXPRESSION]

@@ -99,4 +99,4 @@ def memory_lines(plan: Plan) -> list[str]:
     }
     rows = [(name, in_bytes(count)) for name, count in parts.items() if count is not None]
     batch = "one image" if memory.batch_size == 1 else f"{memory.batch_size} images at a time"
-    return section(f"Memory to train on {batch}, in fp32", aligned(rows, left=1))
+    return section(plan.network.input_kind.worded(f"Memory to train on {batch}, in fp32"), aligned(rows, left=1))

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 
 from ..network.graph import Op, Shape, Step, descend, dimensions
 from ..network.heads import PLACE
+from ..network.layer import Slot
 from ..network.network import Network
 from ..plan import Plan
 from ..runtime.common.messages import counted
+from ..spec.inputs import IMAGE, SIGNAL
 
 NARROW_FIELD = 1 / 3  # of the image's side
 LINEAR = {"conv", "up_conv", "fc"}
@@ -33,8 +35,11 @@ def notes_on(plan: Plan) -> Iterator[str]:
         if op.kind == "module":
             findings.append(f"{op.callee} is not imported here, so its shape and cost are as declared")
         yield from (f"{network.paths[op.id]}: {finding}" for finding in findings)
-    if not (plan.train.batch_size.applies and plan.train.optimizer.applies):
-        yield "the optimizer and the batch size depend on the data: set `size` or `path` under [data]"
+    if not plan.task.trains:
+        yield from bounded_reconstruction(network)
+    elif not (plan.train.batch_size.applies and plan.train.optimizer.applies):
+        keys = "`size` or `path`" if network.input_kind is IMAGE else "`size`"
+        yield f"the optimizer and the batch size depend on the data: set {keys} under [data]"
     if plan.task.dense and plan.train.recipe.value == "rules" and not plan.transfer:
         yield f'the rules are known to do badly on {plan.spec.task}: set `recipe = "fast"` under [train]'
 
@@ -49,11 +54,23 @@ def feature_field(plan: Plan) -> Shape:
 
 def narrow_field(plan: Plan) -> Iterator[str]:
     field, image = feature_field(plan), plan.network.input[1:]
-    known = plan.network.backbone and not any(op.kind == "module" for op in plan.network.ops)
+    known = plan.task.trains and plan.network.backbone and not any(op.kind == "module" for op in plan.network.ops)
     if known and any(seen < side * NARROW_FIELD for seen, side in zip(field, image, strict=True)):
+        kind = plan.network.input_kind
+        whole = f"signal of {image[0]} steps" if kind is SIGNAL else f"{dimensions(image)} {kind.name}"
         yield (
-            f"the receptive field is {dimensions(field)} in a {dimensions(image)} image, so no feature can describe "
-            "a larger object. Add stages, or make `input` smaller"
+            f"the receptive field is {dimensions(field)} in a {whole}, so no feature can describe "
+            f"a larger {'pattern' if kind is SIGNAL else 'object'}. Add stages, or make `input` smaller"
+        )
+
+
+def bounded_reconstruction(network: Network) -> Iterator[str]:
+    """An autoencoder or a denoiser rarely wants the norm and the ReLU that its last convolution brings along."""
+    last = network.ops[-1]
+    if network.output == network.input and last.site == (Slot.ACTIVATION,) and last.kind in ("relu", "relu6"):
+        yield (
+            "the output has the input's shape, and a ReLU keeps it from going below 0. "
+            'To reconstruct the input, give the last layer `norm = "none"` and `activation = "none"`'
         )
 
 
@@ -90,10 +107,11 @@ def unread(op: Op, readers: Readers) -> Iterator[str]:
     source = op.inputs[0]
     if not op.windows or len(readers[source.source]) > 1:
         return
-    axes = list(zip(op.windows, source.shape[1:], ("row", "column"), strict=True))
+    axes = list(zip(op.windows, source.shape[1:], source.input_kind.lines, strict=True))
     gaps = (window.stride > window.kernel or math.gcd(window.stride, window.dilation) > 1 for window in op.windows)
     if any(gap and size > 1 for gap, size in zip(gaps, op.output.shape[1:], strict=True)):
-        yield "its stride steps over pixels, which are never read. Use a larger kernel or a smaller stride"
+        cells = "values" if source.input_kind is SIGNAL else f"{source.input_kind.cell}s"
+        yield f"its stride steps over {cells}, which are never read. Use a larger kernel or a smaller stride"
     elif parts := [counted(window.unread(size), noun) for window, size, noun in axes if window.unread(size)]:
         yield f"its stride leaves the last {' and '.join(parts)} unread"
 
@@ -102,6 +120,6 @@ def stacked_linear(op: Op, network: Network, readers: Readers) -> Iterator[str]:
     if op.kind not in LINEAR or not (second := next_linear(op, readers)):
         return
     # A 1x1 convolution that narrows and one that widens again is a linear bottleneck, as in MobileNetV2.
-    pointwise = op.kind == "conv" and op.weights["weight"][2:] == (1, 1)
+    pointwise = op.kind == "conv" and set(op.weights["weight"][2:]) == {1}
     if not (pointwise and op.output.shape[0] < min(op.inputs[0].shape[0], second.output.shape[0])):
         yield f"no activation stands between it and {network.paths[second.id]}, so the two are one linear map"

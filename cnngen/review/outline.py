@@ -75,7 +75,8 @@ def words_for(op: Op) -> str:
         if op.kind == "depthwise":
             del plain["groups"]
         options = [f"{key} {size(arguments[key])}" for key in plain if arguments.get(key, 1) != plain[key]]
-        return ", ".join([f"{name} {size(kernel if isinstance(kernel, tuple) else (kernel, kernel))}", *options])
+        sides = kernel if isinstance(kernel, tuple) else (kernel,) * op.output.axes
+        return ", ".join([f"{name} {size(sides)}", *options])
     if op.kind == "module":
         return op.callee.partition(":")[2]
     if op.kind == "dropout":

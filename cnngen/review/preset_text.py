@@ -7,7 +7,7 @@ import tomlkit
 
 from ..presets import Preset, all_presets
 
-HEADER = 'name = "Net"\ninput = [3, 224, 224]\nclasses = 10\n'
+HEADER = 'name = "Net"\ninput = {input}\nclasses = 10\n'
 
 
 def preset_list() -> str:
@@ -27,4 +27,4 @@ def preset_spec(preset: Preset) -> str:
         document["model"].update(chosen.pop("model", {}))
         document["params"].update(chosen)
         del document["variants"]
-    return f"{summary}\n{HEADER}\n{document.as_string()}"
+    return f"{summary}\n{HEADER.format(input=preset.input)}\n{document.as_string()}"

@@ -1,5 +1,7 @@
 """`recipe = "fast"`: the settings that reached the best validation score soonest. docs/benchmarks.md has the trials."""
 
+from math import prod
+
 from ..network.graph import Op
 from ..network.network import Network
 from ..spec.schema import Spec
@@ -85,7 +87,7 @@ def classification_augmentation(size: int) -> dict[str, Rule]:
 
 
 def batch_size(spec: Spec, size: int) -> Rule:
-    pixels = spec.input[1] * spec.input[2] * (2 if spec.task == "segmentation" else 1)  # its maps stay large
+    pixels = prod(spec.input[1:]) * (2 if spec.task == "segmentation" else 1)  # its maps stay large
     by_steps, by_memory = min(max(size // STEPS_PER_EPOCH, MIN_BATCH), MAX_BATCH), max(MAX_PIXELS // pixels, 4)
     batch = 1 << (min(by_steps, by_memory).bit_length() - 1)  # rounds down to a power of two
     if by_memory < by_steps:

@@ -6,6 +6,7 @@ from ..network.layer import Defaults
 from ..network.network import Network
 from ..spec.problems import Problem
 from ..spec.schema import Spec
+from ..spec.tasks import TASKS
 from .decisions import Decider, Decision
 
 
@@ -18,7 +19,9 @@ def decide_network(
     flattened = [op.inputs[0] for op in network.ops if op.kind == "flatten"]
     pooled = bool(flattened) and flattened[-1].fixed_size and flattened[-1].is_one_cell
     head = "global_avg_pool" if pooled else "flatten"
-    if len(network.output) == 1 and spec.model.head not in (None, head):
+    if not TASKS[spec.task].trains and "head" not in network.defaults_used:
+        model.refuse_unused("head", f"for {spec.task}, unless an fc follows a map", "end `layers` with it")
+    elif len(network.output) == 1 and spec.model.head not in (None, head):
         model.refuse_unused("head", f"where the layers have their own {'global pool' if pooled else 'flatten'}")
     elif "head" in network.defaults_used and "head" not in settled:
         model.decide("head", head, "few parameters, and any input size" if pooled else "an fc follows a map")

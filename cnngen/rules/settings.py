@@ -1,7 +1,7 @@
 """The decisions of each of the spec's tables, as typed fields: `plan.train.lr.value` is a float."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Any, Literal, Self
 
 from .decisions import Decision, unset
@@ -16,6 +16,11 @@ class Settings:
     @classmethod
     def pick(cls, decisions: Mapping[str, Decision[Any]]) -> Self:
         return cls(**{field.name: decisions[field.name] for field in fields(cls) if field.name in decisions})
+
+    @classmethod
+    def absent(cls) -> Self:
+        """For a table of which nothing applies, such as [train] for a model alone."""
+        return cls(**{field.name: unset(None) for field in fields(cls) if field.default is MISSING})
 
 
 @dataclass(frozen=True, kw_only=True)

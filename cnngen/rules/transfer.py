@@ -52,7 +52,9 @@ def decide_transfer(
         fix = "Remove one of the two. Only the best.pt of a run with this width goes with it."
         model.refuse("width", "`width` changes the channels, so `weights` would not fit", fix)
     model.decide("weights", None, "")
-    freeze = model.decide("freeze", "partial", "the head and the last stage train; earlier features are general")
+    freeze = "none"
+    if TASKS[spec.task].trains:
+        freeze = model.decide("freeze", "partial", "the head and the last stage train; earlier features are general")
     if network is None:
         return None, model.decisions
     return plan_transfer(spec, base, checkpoint, network, freeze), model.decisions
@@ -62,8 +64,8 @@ def plan_transfer(
     spec: Spec, preset: Preset | None, checkpoint: Checkpoint | None, network: Network, freeze: str
 ) -> Transfer:
     learned = [op for op in network.ops if op.weights or op.kind == "module"]
-    output = learned[-1:]
-    backbone = {op for op in learned[:-1] if op.id in network.backbone_ops}
+    output = learned[-1:] if TASKS[spec.task].trains else []
+    backbone = {op for op in learned if op not in output and op.id in network.backbone_ops}
     head = [op for op in learned if op not in backbone]
     # The last stage is the final run of layers whose outputs have the same stride.
     stages = [(step.output.jump, ops) for step in network.backbone if (ops := backbone.intersection(ops_of(step)))]

@@ -11,8 +11,9 @@ from pydantic_core import ErrorDetails
 
 from . import schema
 from .fields import CONTROL_CHARACTER
+from .inputs import check_input
 from .model_table import Pattern
-from .problems import Place, Problem, did_you_mean, shown, suggest
+from .problems import Fault, Place, Problem, did_you_mean, shown, suggest
 from .schema import Spec
 from .source import BACKSLASH_FIX
 from .tasks import TASKS
@@ -44,11 +45,11 @@ def load_spec(values: dict[str, Any], problems: list[Problem]) -> Spec:
             for place in by_key:
                 leave_out(values, place)
     problems += check_labels(spec)
-    channels, height, width = spec.input
-    if width <= 4 < height and channels > 4 * width:
-        fix = f"`input` is channels, height, width: write [{width}, {channels}, {height}]."
-        problems.append(Problem(("input",), f"`input` asks for {channels} channels, {width} pixels wide", fix))
-        spec = spec.model_copy(update={"input": [width, min(channels, schema.MAX_SIDE), height]})
+    try:
+        check_input(spec.input, spec.input_kind)
+    except Fault as fault:
+        problems.append(fault.at(("input",)))
+        spec = spec.model_copy(update={"input": STAND_IN_INPUT})
     return spec
 
 
@@ -125,6 +126,10 @@ def where_it_belongs(name: str, place: Place) -> str:
 
 
 def check_labels(spec: Spec) -> Iterator[Problem]:
+    if not TASKS[spec.task].trains:
+        for name in (name for name in ("classes", "targets") if getattr(spec, name) is not None):
+            yield Problem((name,), f"`{name}` does nothing for {spec.task}", "Remove it, or change `task`.")
+        return
     own, other = ("classes", "targets") if TASKS[spec.task].has_classes else ("targets", "classes")
     if getattr(spec, other) is not None:
         yield Problem((other,), f"`{other}` does nothing for {spec.task}", f"Write `{own}`, or change `task`.")

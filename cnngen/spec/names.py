@@ -9,7 +9,17 @@ from itertools import count
 from .problems import Fault
 
 # What model.py imports or defines. A clash with a project's scripts is found in the scripts, when they are rendered.
-TAKEN_CLASS_NAMES = {"F", "Tensor", "LayerNorm2d", "DropPath", "Scale", "BoxHead", "Decode"}
+TAKEN_CLASS_NAMES = {
+    "F",
+    "Tensor",
+    "LayerNorm1d",
+    "LayerNorm2d",
+    "LayerNorm3d",
+    "DropPath",
+    "Scale",
+    "BoxHead",
+    "Decode",
+}
 TAKEN_VARIABLES = {
     *("self", "nn", "torch", "x", "i", "identity", "image", "make_group_norm"),
     *("super", "range", "min", "max", "int", "round"),

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from .data_table import Data
 from .fields import (
-    MAX_SIDE,
+    MAX_LENGTH,
     AnyCase,
     ClassCount,
     Count,
@@ -22,6 +22,7 @@ from .fields import (
     Text,
     key,
 )
+from .inputs import InputName
 from .model_table import Block, Model
 from .tasks import TASKS, TaskName
 
@@ -103,9 +104,11 @@ class Spec(Table):
 
     name: Text = key("The model's class name.", "Net")
     task: Annotated[TaskName, AnyCase] = key("What the model predicts.", "classification")
-    input: Annotated[list[Annotated[int, Field(ge=1, le=MAX_SIDE)]], Field(min_length=3, max_length=3)] = key(
-        "The image's channels, height and width, such as [3, 64, 64].", ...
+    input: Annotated[list[Annotated[int, Field(ge=1, le=MAX_LENGTH)]], Field(min_length=2, max_length=4)] = key(
+        "An image's channels, height and width, such as [3, 64, 64]; [C, L] for a signal, [C, D, H, W] for a volume.",
+        ...,
     )
+    input_kind: Annotated[InputName, AnyCase] | None = key("Confirms an `input` that looks like a mistake.")
     classes: ClassCount | Names | Annotated[dict[str, MaskValue], Field(min_length=1)] | None = key(
         "How many classes there are, or their names in order; for masks, names with their values or colours."
     )

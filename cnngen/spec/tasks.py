@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-TaskName = Literal["classification", "multilabel", "regression", "segmentation", "detection"]
+TaskName = Literal["classification", "multilabel", "regression", "segmentation", "detection", "features"]
 BEST_F1 = "(default: the one with the best validation F1)"
 
 
@@ -14,7 +14,7 @@ class Task:
     name: TaskName
     labels_key: Literal["classes", "targets"] = "classes"  # the spec's key for what is predicted
     dense: bool = False  # predicts for each pixel or grid cell, not once for the image
-    head: Literal["linear", "pixels", "boxes"] = "linear"  # what follows the spec's layers
+    head: Literal["linear", "pixels", "boxes", "none"] = "linear"  # what follows the spec's layers
     exclusive: bool = False  # the classes compete in a softmax, so there must be two or more
 
     preset: str = "standard"
@@ -23,7 +23,7 @@ class Task:
     loss_reason: str  # for the default
     metrics: tuple[str, ...]  # the main one first
 
-    # For the docstrings of model.py: {count} is the number of labels, {name} the argument that holds it.
+    # For the docstrings of model.py: {count} labels, held by the argument {name}; {output} is the output's shape.
     output_summary: str
     output_shape: str
     predict_summary: str  # what the model's `predict` method returns
@@ -36,6 +36,11 @@ class Task:
     @property
     def has_classes(self) -> bool:
         return self.labels_key == "classes"
+
+    @property
+    def trains(self) -> bool:
+        """Whether it has labels and a loss. A task without them gives a model alone."""
+        return self.head != "none"
 
 
 TASKS: dict[str, Task] = {
@@ -123,5 +128,20 @@ TASKS: dict[str, Task] = {
                 ("iou", "NMS drops a box that overlaps a better one of its class by more"),
             ),
         ),
+        Task(
+            name="features",
+            head="none",
+            losses=(),
+            loss_reason="",
+            metrics=(),
+            output_summary="{output} features",
+            output_shape="",
+            predict_summary="",
+            predict_code=(),
+            onnx_output="",
+            onnx_meaning="",
+            prediction_key="",
+        ),
     )
 }
+TRAINED_TASKS = [name for name, task in TASKS.items() if task.trains]

@@ -21,7 +21,8 @@ def test_a_preset_traces_and_scripts(name, tmp_path):
     # Thin layers give the same code, and are quicker to fill with random numbers.
     thin = {"width": 0.25} if name.startswith(("vgg", "resnet", "wide")) else {}
     thin |= {"fc": [16, 16]} if name.startswith(("vgg", "alexnet")) else {}
-    check(spec_of({"preset": name, **thin}, input=[3, 64, 72], task=PRESET_TASKS.get(name, "classification")), tmp_path)
+    shape = [3, 64, 72][: len(all_presets()[name].input)]
+    check(spec_of({"preset": name, **thin}, input=shape, task=PRESET_TASKS.get(name, "classification")), tmp_path)
 
 
 @pytest.mark.parametrize("task", ["segmentation", "detection"])

@@ -138,7 +138,7 @@ def test_groups_must_divide_the_input_too_even_after_another_fault(refusal):
     [
         ("input = [224, 224, 3]\nclasses = 4", "write [3, 224, 224]"),
         ("input = [28, 28, 1]\nclasses = 4", "write [1, 28, 28]"),
-        ("input = [3, 32]\nclasses = 4", "channels, height and width"),
+        ("input = [32, 32]\nclasses = 4", "channels, height and width"),
         ("input = [3, 32, 32]\nclasses = 1", "at least two classes"),
         ('input = [3, 32, 32]\nclasses = ["a", "a"]', "listed 2 times"),
         ("input = [3, 32, 32]", "`classes` is missing"),

@@ -132,7 +132,8 @@ def test_model_defaults_reach_inside_blocks():
 def test_a_printed_preset_is_a_spec_for_the_same_model(name):
     printed = tomllib.loads(cli("presets", name).output)
     assert "preset" not in printed["model"]
-    own, preset = (cnngen.render(spec)["model.py"].split('"""', 2) for spec in (printed, spec_of(name, input=LARGE)))
+    named = spec_of(name, input=all_presets()[name].input)
+    own, preset = (cnngen.render(spec)["model.py"].split('"""', 2) for spec in (printed, named))
     assert own[2] == preset[2]
     assert f"the {name} preset" in preset[1]
     assert name in cli("presets").output

@@ -1,6 +1,7 @@
 """Random specs against torch. CNNGEN_RANDOM_SPECS sets how many seeds each test tries."""
 
 import math
+import operator
 import os
 import re
 
@@ -21,10 +22,10 @@ SHARDS = 4
 MAX_MACS = 20_000_000
 
 
-def valid_plans(shard):
+def valid_plans(shard, axes):
     for seed in range(shard, SEEDS, SHARDS):
         try:
-            plan = make_plan(random_spec(seed), "explain")
+            plan = make_plan(random_spec(seed, axes), "explain")
         except cnngen.SpecError:
             continue
         if plan.network.macs < MAX_MACS and max(math.prod(op.output.shape) for op in plan.network.ops) < 200_000:
@@ -41,9 +42,8 @@ def run_op_by_op(model, network, images):
         elif op.callee:
             result = model.get_submodule(network.paths[op.id])(*inputs)
         elif op.kind == "upsample":
-            result = F.interpolate(
-                inputs[0], inputs[1].shape[2:], mode="bilinear" if "bilinear" in op.forward else "nearest"
-            )
+            linear = {3: "linear", 4: "bilinear", 5: "trilinear"}[images.ndim]
+            result = F.interpolate(inputs[0], inputs[1].shape[2:], mode=linear if "linear" in op.forward else "nearest")
         else:
             result = (
                 torch.cat(inputs, 1) if op.kind == "concat" else sum(inputs) if op.kind == "add" else math.prod(inputs)
@@ -67,14 +67,18 @@ def check_figures(plan, model):
 
 
 def check_sizes(network, model):
-    channels, height, width = network.min_input
-    model(torch.zeros(1, channels, height, width, dtype=torch.float64))
+    def run(changes):
+        channels, *sides = network.min_input
+        model(torch.zeros(1, channels, *map(operator.add, sides, changes), dtype=torch.float64))
+
+    run([0, 0, 0])
     if network.takes_any_size:
-        model(torch.zeros(1, channels, height + 5, width + 2, dtype=torch.float64))
+        run([5, 2, 1])
     is_exact = not any(op.resize and op.kind.endswith("_norm") for op in network.ops)  # 1x2 would do as well as 2x1
-    if height > 1 and network.takes_any_size and is_exact:
-        with pytest.raises(RuntimeError):
-            model(torch.zeros(1, channels, height - 1, width, dtype=torch.float64))
+    for axis, side in enumerate(network.min_input[1:]):
+        if side > 1 and network.takes_any_size and is_exact:
+            with pytest.raises(RuntimeError):
+                run([-(other == axis) for other in range(3)])
 
 
 def check_in_place_changes_nothing(source, model, shape):
@@ -93,17 +97,17 @@ def check_in_place_changes_nothing(source, model, shape):
 
 
 def check_class_count(plan, module):
-    if plan.spec.model.layers[0].get("width") == "outputs":
+    if plan.spec.task == "features" or plan.spec.model.layers[0].get("width") == "outputs":
         return  # a block's conditions on the count may leave other layers at another count
     key = "targets" if plan.spec.task == "regression" else "classes"
     other = make_plan({**plan.source.values, key: 5}, "model").network
     assert {key: tuple(tensor.shape) for key, tensor in module.Net(5).state_dict().items()} == other.state_shapes
 
 
-@pytest.mark.parametrize("shard", range(SHARDS))
-def test_random_specs_run_as_explained(shard, tmp_path):
+@pytest.mark.parametrize(("axes", "shard"), [*((2, shard) for shard in range(SHARDS)), (1, 0), (3, 1)])
+def test_random_specs_run_as_explained(axes, shard, tmp_path):
     checked = 0
-    for seed, plan in valid_plans(shard):
+    for seed, plan in valid_plans(shard, axes):
         source = model_source(plan)
         try:
             torch.manual_seed(seed)

@@ -9,7 +9,7 @@ import torch
 
 import cnngen
 from cnngen.plan import make_plan
-from cnngen.spec.tasks import TASKS, TaskName
+from cnngen.spec.tasks import TASKS, TRAINED_TASKS
 from tests.support import build_model, error_of, spec_of
 
 
@@ -113,14 +113,14 @@ def test_guards(top, expected):
 
 
 @pytest.mark.parametrize("recipe", ["rules", "fast"])
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", TRAINED_TASKS)
 def test_text_only_takes_changes_away(task, recipe):
     top = {"task": task, TASKS[task].labels_key: 3, "train": {"recipe": recipe}}
     assert decided(augment={"content": "text"}, **top) == decided(**top) | {"content": "text", "flip": False}
 
 
 @pytest.mark.parametrize("train", [{}, {"recipe": "fast", "clip": False}, {"optimizer": "adam", "lr": 1}], ids=str)
-@pytest.mark.parametrize("task", typing.get_args(TaskName))
+@pytest.mark.parametrize("task", TRAINED_TASKS)
 def test_each_decision_has_its_declared_type(task, train):
     plan = make_plan(spec_of(task=task, train=train, data={"size": 500}, **{TASKS[task].labels_key: 3}), "project")
     typed = set()

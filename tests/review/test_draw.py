@@ -27,7 +27,7 @@ BRANCHES = [
     {"add": "stem"},
 ]
 SPECS = {
-    **{name: spec_of(name, input=[3, 224, 224]) for name in all_presets()},
+    **{name: spec_of(name, input=preset.input) for name, preset in all_presets().items()},
     **{task: spec_of(task=task, input=[3, 256, 256]) for task in ("segmentation", "detection")},
     "resnet_segmentation": spec_of("resnet18", task="segmentation"),
     "plain_segmentation": spec_of("vgg", task="segmentation"),

@@ -29,10 +29,10 @@ GOOD = [
 ]
 BAD = [
     {"classes": 3},
-    *(spec_of(**keys) for keys in ({"input": [3, 8]}, {"classes": True}, {"task": "ranking"}, {"epochs": 3})),
+    *(spec_of(**keys) for keys in ({"input": [3]}, {"classes": True}, {"task": "ranking"}, {"epochs": 3})),
     *(spec_of(train=keys) for keys in ({"lr": 0}, {"optimizer": "lion"}, {"betas": [0.9]}, {"clip": True})),
     *(spec_of(model) for model in ("resnet19", {"dropout": 1}, ["conv"], ["rlu"], [{"convv": 8}], [{"conv": 0}])),
-    *(spec_of([{"conv": 8, **keys}]) for keys in ({"kernal": 5}, {"kernel": [1, 2, 3]}, {"norm": "spectral"})),
+    *(spec_of([{"conv": 8, **keys}]) for keys in ({"kernal": 5}, {"kernel": [1, 2, 3, 4]}, {"norm": "spectral"})),
     *(spec_of([layer]) for layer in ({"add": [["relu"]]}, {"concat": [[], [{"conv": 1.5}]]}, {"dropout": 1})),
     spec_of(blocks={"Unit": {"layers": [{"max_pool": 2, "kernel": 2}]}}),
 ]

@@ -29,7 +29,7 @@ def script_plan(spec: SpecLike) -> tuple[Plan, tuple[str, ...]]:
     """The plan that a script follows, and a sentence for each setting that was replaced."""
     plan = make_plan(spec, "model")  # which reads no data that it can do without: the user's may have any layout
     if plan.spec.task == "classification" or plan.spec.data.size is None:
-        plan = make_plan(spec, "project")
+        plan = make_plan(spec, "script")
     if problems := unsupported(plan):
         raise plan.source.error(problems)
     if plan.spec.task != "classification":  # do not advise a key that is then refused

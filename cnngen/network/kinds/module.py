@@ -10,7 +10,7 @@ from ...spec.problems import Fault, shown
 from ..expressions import names_in
 from ..graph import MISMATCH, Argument
 from ..layer import Kind, Layer, ShapeFault, Slot, keyword
-from ..options import IMAGE_AXES, Option, Text, Whole, read_value
+from ..options import Option, Spatial, Text, Whole, read_value
 from ..terms import Scope, Term, derive
 
 IMPORT_PATH = re.compile(r"(\.*[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)[.:]([A-Z]\w*)", re.ASCII)
@@ -52,19 +52,16 @@ def argument(raw: Any, scope: Scope) -> Term:
 
 
 @dataclass(frozen=True)
-class Output(Option):
+class Output(Spatial):
     """The channels or the whole shape that a module is declared to return."""
 
     def checked(self, term: Term) -> Term | None:
         sizes = term.value if isinstance(term.value, tuple) else (term.value,)
-        return (
-            term
-            if len(sizes) in (1, 1 + IMAGE_AXES) and all(type(size) is int and size > 0 for size in sizes)
-            else None
-        )
+        is_whole = all(type(size) is int and size > 0 for size in sizes)
+        return term if is_whole and len(sizes) in (1, 1 + len(self.input.axes)) else None
 
     def wanted(self) -> str:
-        return "channels, [channels, height, width] or [features]"
+        return f"channels, [channels, {', '.join(self.input.axes)}] or [features]"
 
 
 def module(layer: Layer) -> None:

@@ -12,7 +12,7 @@ from ..terms import ONE, ZERO, Term, as_size, derive
 KERNEL = Size("The window's size.", default=2)
 OPTIONS = {
     "stride": Size("The step between windows; the kernel if unset."),
-    "padding": Size("Rows and columns added on each side.", 0, words=("same", "valid"), default=0),
+    "padding": Size("Cells added at both ends of each axis.", 0, words=("same", "valid"), default=0),
     "ceil": Flag("Keeps a last window that overhangs the edge.", default=False),
     "optional": Flag("Leaves the pool out where it would empty the map.", default=False),
 }
@@ -28,6 +28,9 @@ def pool(layer: Layer) -> None:
     elif padding.value == "valid":
         padding = ZERO
     windows, sizes = layer.windows(kernel, stride, padding, ONE, ceil.value), layer.map.shape[1:]
+    callee = layer.map.torch_class("MaxPool" if layer.kind == "max_pool" else "AvgPool")
+    if callee == "nn.AvgPool3d":  # alone among the pools, it wants room for its kernel without the padding
+        windows = tuple(replace(window, min_size=window.kernel) for window in windows)
     if any(2 * window.padding > window.kernel for window in windows):
         raise Fault("a pool's padding can be at most half its kernel", "Lower `padding`.", "padding")
     if layer.options["optional"].value and any(
@@ -42,7 +45,6 @@ def pool(layer: Layer) -> None:
         keyword("padding", padding, 0),
         keyword("ceil_mode", ceil, False),
     )
-    callee = output.torch_class("MaxPool" if layer.kind == "max_pool" else "AvgPool")
     layer.add(Slot.MAIN, layer.kind, output, callee=callee, arguments=arguments, stem="pool", **details)
 
 

@@ -2,16 +2,24 @@
 
 from dataclasses import replace
 
+from ...spec.inputs import INPUT_KINDS
 from ..graph import dimensions
 from ..layer import Kind, Layer, ShapeFault, Slot, keyword
 from ..options import Size, Text, Word
+from ..terms import Term
 
-LIKE = Text('The name of an earlier layer, or "input", whose height and width the result takes at run time.')
-MODE = Word("How new values are found.", words=("nearest", "bilinear"), default="nearest")
+LIKE = Text('The name of an earlier layer, or "input", whose size the result takes at run time.')
+MODE = Word(
+    "How new values are found. The linear modes are one: each interpolates along all of the input's axes.",
+    words=("nearest", *(kind.linear for kind in INPUT_KINDS.values())),
+    default="nearest",
+)
 
 
 def upsample(layer: Layer) -> None:
     mode = layer.options["mode"]
+    if mode.value != "nearest":
+        mode = Term(layer.map.input_kind.linear)
     if "like" in layer.options:
         match_size(layer, Slot.MAIN, mode.value)
         return
@@ -32,9 +40,7 @@ def match_size(layer: Layer, slot: Slot, mode: str) -> None:
     label = layer.options["like"].value
     model = layer.labels(label)
     if not model.is_spatial:
-        raise ShapeFault(
-            f"`{label}` is a vector, so it has no height and width", "Name a layer that gives a map.", "like"
-        )
+        raise ShapeFault(f"`{label}` is a vector, so it has no size to take", "Name a layer that gives a map.", "like")
     options = "" if mode == "nearest" else f', mode="{mode}"'
     layer.add(
         slot,

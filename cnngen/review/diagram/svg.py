@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from html import escape
 
+from ...spec.inputs import kind_of
 from .layout import DETAIL_SIZE, TITLE_SIZE, Box, Layout, Point, lay_out, text_width
 from .panels import COLOURS, TIMES, Panel
 
@@ -52,7 +53,8 @@ def legend_of(panels: Sequence[Panel]) -> str:
     nodes = [node for panel in panels for node in panel.nodes]
     joins = dict.fromkeys(f"{node.title}: {node.detail}." for node in nodes if node.style == "join")
     dashed = ["Dashed: in some uses only."] if any(node.optional for node in nodes) else []
-    return " ".join([f"Shapes: channels {TIMES} height {TIMES} width.", *joins, *dashed])
+    axes = f" {TIMES} ".join(["channels", *kind_of(panels[0].nodes[0].shape).axes])
+    return " ".join([f"Shapes: {axes}.", *joins, *dashed])
 
 
 def panel_elements(panel: Panel, layout: Layout) -> Iterator[str]:
