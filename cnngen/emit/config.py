@@ -18,8 +18,11 @@ def config_sections(plan: Plan, out: Path) -> list[list[str]]:
     run = [*field("epochs", train.epochs), *field("batch_size", train.batch_size), *field("seed", train.seed)]
     run += field("accumulate", train.accumulate) if train.accumulate.value > 1 else []
     run += field("freeze", plan.model.freeze, 'Literal["none", "partial", "all"]')
+    run += field("views", train.views) if train.views.value else []
+    run += field("min_steps", train.min_steps) if train.min_steps.value > 1 else []
     optimizer = [
         *field("lr", train.lr, "float"),
+        *field("backbone_share", train.backbone_share, "float"),
         *field("momentum", train.momentum, "float"),
         *field("betas", train.betas, "tuple[float, float]"),
         *field("weight_decay", train.weight_decay, "float"),

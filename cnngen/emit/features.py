@@ -19,6 +19,8 @@ def features_of(plan: Plan) -> set[str]:
         "high_depth": bool(plan.spec.data.high_depth) or channels != 3 or plan.data.format.value == "arrays",
         "augment": bool(augment_keys(plan)),
         "accumulate": plan.train.accumulate.value > 1,
+        "views": bool(plan.train.views.value),
+        "min_steps": plan.train.min_steps.value > 1,
         "clip": bool(plan.train.clip.value),
         "class_weights": bool(plan.train.class_weights.value),
         "reordering": has_relu_before_pool(plan),

@@ -41,7 +41,8 @@ def training_values(plan: Plan, out: Path) -> dict[str, Any]:
         "schedule": train.schedule.value,
         "stopping": ("config.patience" + ", counted_from=step_size" * is_stepped) if train.patience.value else "",
         "augment": [f"{key}=config.{key}" for key in augment_keys(plan)],
-        "min_batch_size": min_batch_size(plan),
+        "loader_arguments": loader_arguments(plan),
+        "backbone_share": train.backbone_share.applies,
         "transfer": plan.transfer,
     }
 
@@ -87,8 +88,10 @@ def criterion(plan: Plan) -> str:
             return f"BoxLoss(GRIDS, INPUT[1:], {weights})"
 
 
-def min_batch_size(plan: Plan) -> str:
-    """The loader's argument, where batch norm or `accumulate` needs more than one image."""
+def loader_arguments(plan: Plan) -> str:
+    """Those after the dataset. Batch norm or `accumulate` may need more than one image in a batch."""
+    arguments = ["config.batch_size", "device", *["config.tier"] * ("fast_cuda" in plan.spec.output.parts)]
     factors = [str(plan.network.min_batch)] * (plan.network.min_batch > 1)
     factors += ["config.accumulate"] * (plan.train.accumulate.value > 1)
-    return f", min_batch={' * '.join(factors)}" if factors else ""
+    arguments += [f"min_batch={' * '.join(factors)}"] * bool(factors)
+    return ", ".join(arguments + ["min_steps=config.min_steps"] * (plan.train.min_steps.value > 1))

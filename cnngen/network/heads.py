@@ -31,9 +31,13 @@ class Body:
     grids: tuple[tuple[int, ...], ...] = ()  # detection: the height and width of each level
 
 
+def decoder_norm(model_norm: str) -> str:
+    """The decoder is new, so it has batch norm on any backbone, unless group or instance norm was chosen."""
+    return model_norm if model_norm in BIAS_FREE_NORMS else "batch"
+
+
 def decoder_block(model_norm: str) -> BlockDefinition:
-    """The decoder is new, so it has ReLU and batch norm on any backbone, unless group or instance norm was chosen."""
-    norm = model_norm if model_norm in BIAS_FREE_NORMS else "batch"
+    norm = decoder_norm(model_norm)
     conv = Entry("conv", PLACE, {"conv": "channels", "norm": norm, "activation": "relu", "bias": False})
     return BlockDefinition(PLACE, {"channels": 64}, (conv, conv), "One level of the decoder: two convolutions.")
 
@@ -133,7 +137,7 @@ def dense_body(
         label = steps[index].label or free_label(f"skip{number}", frame)
         steps[index] = replace(steps[index], label=label)
         frame.labels[label] = steps[index].output
-    entries, outputs = decoder([steps[index] for index in levels], task.head == "boxes", frame)
+    entries, outputs = decoder([steps[index] for index in levels], task.head == "boxes", walker, frame)
     if own_output:
         check_output(end, frame)
     elif task.head == "pixels":
@@ -142,10 +146,13 @@ def dense_body(
     first = steps[levels[0]].output
     if task.head == "pixels" and (first.shape[1:] != full_size or max(first.jump) != 1):
         entries.append(Entry("upsample", PLACE, {"like": INPUT, "mode": "bilinear"}))
-    walker.defaults = replace(walker.defaults, width=1.0, norm_eps=1e-5)  # the skips are scaled already
-    backbone_blocks = walker.seen["blocks"]
+    walker.defaults = replace(
+        walker.defaults, width=1.0, norm_eps=1e-5, norm=decoder_norm(walker.defaults.norm), drop_path=0.0
+    )  # the skips are scaled already
+    in_backbone, walker.projection_name = {key: walker.seen[key] for key in ("adds", "blocks")}, "lateral"
     tail, end = walker.walk(entries, end, frame)
-    walker.seen["blocks"] = backbone_blocks  # `drop_path` rises over those alone
+    for key, count in in_backbone.items():  # `drop_path` rises over those alone
+        walker.seen[key] = count
     grids: tuple[tuple[int, ...], ...] = ()
     if task.head == "boxes":
         tail.append(box_head(outputs[::-1], end, walker, frame))
@@ -163,17 +170,22 @@ def last_at_each_stride(steps: Sequence[Step], end: Map) -> list[int]:
     return [*finer, len(steps) - 1]
 
 
-def decoder(levels: Sequence[Step], pyramid: bool, frame: Frame) -> tuple[list[Entry], list[str]]:
+def decoder(levels: Sequence[Step], pyramid: bool, walker: Walker, frame: Frame) -> tuple[list[Entry], list[str]]:
     """Upsamples from the coarsest level to the finest. Returns its layers, and the name of each level's result."""
     entries: list[Entry] = []
     names: list[str] = []
+    neck = walker.defaults.neck
+    if neck:  # a feature pyramid: every level is projected to one width, and summed with the coarser one
+        norm = decoder_norm(walker.defaults.norm)
+        keys = {"conv": neck, "kernel": 1, "norm": norm, "activation": "none", "bias": False}
+        entries.append(Entry("conv", PLACE, keys | {"name": free_label("lateral", frame)}))
     for number, level in reversed(list(enumerate(levels, 1))):
         if number < len(levels):
             entries.append(Entry("upsample", PLACE, {"like": level.label}))
-            entries.append(Entry("concat", PLACE, {"concat": level.label}))
+            entries.append(Entry(join := "add" if neck else "concat", PLACE, {join: level.label}))
         elif not pyramid:
             continue
-        channels = min(max(level.output.shape[0], DECODER_CHANNELS[0]), DECODER_CHANNELS[-1])
+        channels = neck or min(max(level.output.shape[0], DECODER_CHANNELS[0]), DECODER_CHANNELS[-1])
         names.append(free_label(f"decode{number}", frame))
         entries.append(Entry("block", PLACE, {"block": "Decode", "channels": channels, "name": names[-1]}))
     return entries, names

@@ -49,6 +49,7 @@ class Defaults:
     norm_eps: float = 1e-5
     drop_path: float = 0.0
     drop_path_over: str = "adds"
+    neck: int | None = None
 
     def scaled(self, channels: Term, groups: int = 1) -> Term:
         """The channels after `width`, to the nearest multiple of 8. None are scaled twice."""

@@ -46,6 +46,7 @@ class Walker:
     record: Record = field(default_factory=Record)
     seen: Counter[str] = field(default_factory=Counter)  # "adds", and the model's own "blocks", for drop_path
     layers_seen: int = 0
+    projection_name: str = "downsample"  # as in torchvision
     failed: bool = False
     uncertain: frozenset[str] = frozenset()  # "channels" or "size" of the running map, after a fault
 
@@ -216,7 +217,7 @@ class Walker:
                 extra: list[Step] = []
                 if project and (condition := joins.project(layer, target)):
                     chain = self.chain((0,), layer.ops)
-                    extra.append(self.group([chain], (MAX_LAYERS, 0), name="downsample", when=condition.text))
+                    extra.append(self.group([chain], (MAX_LAYERS, 0), name=self.projection_name, when=condition.text))
                 if rate is not None and has_skip and not skips[position]:
                     extra.append(self.chain((MAX_LAYERS, 1), [joins.drop_path(layer, rate)]))
                 branches[position] = Branch(branch.start, (*branch.steps, *extra), layer.map)

@@ -8,7 +8,7 @@ from ..spec.schema import Spec
 from .decisions import Decider, Decision, Rule
 
 OFF = "off unless asked for"
-CHANGES = ("flip", "rotate", "shift", "zoom", "brightness", "contrast", "saturation")
+CHANGES = ("flip", "rotate", "shift", "zoom", "mosaic", "brightness", "contrast", "saturation")
 
 
 def decide_augmentation(spec: Spec, recipe: Mapping[str, Rule], problems: list[Problem]) -> dict[str, Decision]:
@@ -54,3 +54,7 @@ def decide_geometry(augment: Decider, spec: Spec, content: str) -> None:
         augment.decide("rotate", 15.0, "degrees; cameras tilt")
     for key in ("shift", "zoom"):
         augment.decide(key, 0.0, OFF)
+    if spec.task != "detection":
+        augment.refuse_unused("mosaic", f"for {spec.task}, which has no boxes")
+    elif augment.is_chosen("mosaic"):
+        augment.decide("mosaic", 0.0, OFF)

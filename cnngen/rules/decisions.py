@@ -43,6 +43,10 @@ class Decider:
         """The spec's own value, or None."""
         return getattr(self.table, key)
 
+    def is_chosen(self, key: str) -> bool:
+        """Whether the spec or the recipe has a value for a setting that is otherwise left out."""
+        return self.given(key) is not None or key in self.recipe
+
     def decide(self, key: str, value: Any, reason: str) -> Any:
         """The spec's value, or else the recipe's, or else this one."""
         return self.guard(key, *self.recipe.get(key, (value, reason)))

@@ -1,13 +1,15 @@
 """`recipe = "fast"`: the settings that reached the best validation score soonest. docs/benchmarks.md has the trials."""
 
-from math import prod
+from math import ceil, prod
 
 from ..network.graph import Op
 from ..network.network import Network
 from ..spec.schema import Spec
 from .decisions import Rule
+from .fine_tuning import fine_tuning_recipe
 
 EPOCHS = 30
+MIN_UPDATES = 300
 STEPS_PER_EPOCH = 80  # the batch is the largest power of two that leaves about this many
 MIN_BATCH, MAX_BATCH = 16, 512
 MAX_PIXELS = 2**22  # in a batch, so that it fits an ordinary GPU
@@ -53,8 +55,14 @@ def fast_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
         recipe.pop("lr", None)
     if spec.task == "classification":
         recipe |= classification_augmentation(spec.data.size or 0)
-    if spec.data.size:
-        recipe["batch_size"] = batch_size(spec, spec.data.size)
+    if spec.model.weights:  # the optimizer and its rate are for weights that start at random
+        recipe = {key: rule for key, rule in recipe.items() if key not in ("optimizer", "lr")}
+        recipe |= fine_tuning_recipe(spec, network)
+    if size := spec.data.size:
+        recipe["batch_size"] = batch_size(spec, size)
+        steps = ceil(MIN_UPDATES / recipe["epochs"][0])
+        if size // (spec.train.batch_size or recipe["batch_size"][0]) < steps:
+            recipe["min_steps"] = (steps, f"in an epoch, so that {size:,} images still get {MIN_UPDATES} updates")
     return recipe
 
 

@@ -16,6 +16,8 @@ def decide_network(
     """The head, and what the guards did. Reports each key that reached no layer."""
     model = Decider("model", spec.model, problems)
     report_idle_keys(model, network)
+    if not TASKS[spec.task].dense:
+        model.refuse_unused("neck", f"for {spec.task}, which has no decoder")
     flattened = [op.inputs[0] for op in network.ops if op.kind == "flatten"]
     pooled = bool(flattened) and flattened[-1].fixed_size and flattened[-1].is_one_cell
     head = "global_avg_pool" if pooled else "flatten"

@@ -55,6 +55,9 @@ class TrainSettings(Settings):
     batch_size: Decision[int] = unset(1)
     accumulate: Decision[int] = unset(1)
 
+    backbone_share: Decision[float | None] = unset(None)
+    views: Decision[int | Literal[False]] = unset(False)
+    min_steps: Decision[int] = unset(1)
     momentum: Decision[float] = ZERO
     betas: Decision[list[float] | None] = unset(None)
     epochs: Decision[int]
@@ -81,6 +84,7 @@ class AugmentSettings(Settings):
     rotate: Decision[float] = ZERO
     shift: Decision[float] = ZERO
     zoom: Decision[float] = ZERO
+    mosaic: Decision[float] = ZERO
     brightness: Decision[float] = ZERO
     contrast: Decision[float] = ZERO
     saturation: Decision[float] = ZERO

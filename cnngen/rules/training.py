@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ..runtime.training.freezing import needs_new_filters
 from ..runtime.training.schedule import SHORT_RUN, default_step_size
 from ..spec.problems import Problem, shown, suggest
 from ..spec.schema import Spec
@@ -30,6 +31,7 @@ def decide_training(
     train.decide("recipe", "rules", "the default")
     decide_optimizer(train, spec.data.size, pretrained=spec.model.weights is not None)
     decide_batch_size(train, spec.data.size, min_batch)
+    decide_fine_tuning(train, spec)
     decide_schedule(train)
     decide_loss(train, spec)
     metrics = TASKS[spec.task].metrics
@@ -46,7 +48,7 @@ def decide_training(
 
 def decide_optimizer(train: Decider, size: int | None, pretrained: bool) -> None:
     if pretrained:
-        optimizer = train.guard("optimizer", "adam", "Adam with three rates fine-tunes pretrained weights")
+        optimizer = train.decide("optimizer", "adam", "Adam with three rates fine-tunes pretrained weights")
     elif size is None and not train.given("optimizer"):
         return
     elif size and size < ADAM_FROM:
@@ -58,8 +60,8 @@ def decide_optimizer(train: Decider, size: int | None, pretrained: bool) -> None
         if optimizer == "muon":
             train.refuse("optimizer", "Muon rescales filters, which would wreck `weights`", "Remove `optimizer`.")
         rate = LEARNING_RATES["sgd" if optimizer == "sgd" else "adam"]
-        train.guard("lr", rate, "the head's rate; the last stage gets a tenth of it, earlier layers a hundredth")
-        train.guard("weight_decay", 0.0, "decay would pull pretrained weights towards 0")
+        train.decide("lr", rate, "the head's rate; the last stage gets a tenth of it, earlier layers a hundredth")
+        train.decide("weight_decay", 0.0, "decay would pull pretrained weights towards 0")
     else:
         train.decide("lr", LEARNING_RATES[optimizer], f"the usual rate for {name}")
         train.decide("weight_decay", WEIGHT_DECAYS[optimizer], f"the usual decay for {name}")
@@ -89,7 +91,31 @@ def decide_batch_size(train: Decider, size: int | None, min_batch: int) -> None:
         train.guard("batch_size", max(size, min_batch * parts), f"there are only {size} training images")
 
 
+def decide_fine_tuning(train: Decider, spec: Spec) -> None:
+    """The plain rules have neither setting."""
+    if spec.model.weights is None:
+        for key in ("backbone_share", "views"):
+            train.refuse_unused(key, "without `weights`", "say which weights to start from")
+        return
+    if spec.model.freeze == "all" and not needs_new_filters(spec.input[0], 3):
+        train.refuse_unused("backbone_share", 'with `freeze = "all"`')
+    elif train.is_chosen("backbone_share"):
+        train.decide("backbone_share", None, "")
+    if train.is_chosen("views") and train.decide("views", False, "") and (obstacle := why_no_views(spec)):
+        train.refuse("views", f"the features cannot be computed once, since {obstacle}", "Remove `views`.")
+
+
+def why_no_views(spec: Spec) -> str | None:
+    if spec.model.freeze == "none":
+        return "no layer is frozen"
+    if needs_new_filters(spec.input[0], 3) and not str(spec.model.weights).lower().endswith(".pt"):
+        return f"the first layer must learn {spec.input[0]} channels"
+    return "each epoch draws new tiles" if spec.data.fit == "tile" else None
+
+
 def decide_schedule(train: Decider) -> None:
+    if train.is_chosen("min_steps"):
+        train.decide("min_steps", 1, "")
     epochs = train.decide("epochs", DEFAULT_EPOCHS, "the default; early stopping may end the run sooner")
     schedule = train.decide("schedule", "step", "the rate drops in steps")
     if schedule == "step":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..network.graph import Op, descend, ops_of
 from ..network.network import Network
 from ..presets import Checkpoint, KeyMap, Preset
-from ..runtime.training.freezing import needs_new_filters, rate_share
+from ..runtime.training.freezing import needs_new_filters, rate_share, rate_shares
 from ..runtime.training.imagenet import IMAGENET_MEAN
 from ..spec.problems import Problem
 from ..spec.schema import Spec
@@ -86,7 +86,7 @@ def plan_transfer(
     trained = (
         op
         for op in learned
-        if rate_share(f"{network.paths[op.id]}.", freeze, head_paths, [*last_stage_paths, *adapted])
+        if rate_share(f"{network.paths[op.id]}.", rate_shares(freeze), head_paths, [*last_stage_paths, *adapted])
     )
     return Transfer(
         checkpoint=checkpoint,

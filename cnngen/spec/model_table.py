@@ -47,6 +47,9 @@ class Model(Table):
     head: Annotated[Literal["global_avg_pool", "flatten"], AnyCase] | None = key("How a map becomes a vector.")
     fc: Annotated[list[Count], OneOrMany] | None = key("Units of each hidden layer, in place of the preset's.")
     width: Annotated[float, Field(gt=0, le=64)] | None = key("Scales every convolution's channels, to multiples of 8.")
+    neck: Annotated[int, Field(ge=8, le=1024)] | None = key(
+        "Segmentation and detection: a light feature pyramid of this many channels, in place of the U-Net decoder."
+    )
     max_parameters: Count | None = key("A budget: picks the largest `width` with at most this many parameters.")
     max_macs: Count | None = key("A budget: picks the largest `width` with at most this many multiply-adds an image.")
     weights: PathText | None = key(

@@ -38,6 +38,12 @@ class Train(Table):
     recipe: Annotated[Literal["rules", "fast"], AnyCase] | None = key("Which set of rules chooses the other settings.")
     optimizer: Annotated[Literal["sgd", "adam", "adamw", "muon"], AnyCase] | None = key("The optimizer.")
     lr: Positive | None = key("The learning rate, above 0; with `weights`, the head's.")
+    backbone_share: Annotated[float, Field(gt=0, le=1)] | None = key(
+        "With `weights`: the rate of the pretrained layers that train, as a share of `lr`."
+    )
+    views: Annotated[int, Field(ge=1, le=100)] | Literal[False] | None = key(
+        "Runs the frozen layers once, on this many augmented views of each image, and trains the rest on their outputs."
+    )
     momentum: Fraction | None = key("SGD's momentum.")
     betas: Annotated[list[Fraction], Field(min_length=2, max_length=2)] | None = key("Adam's two decay rates.")
     weight_decay: NonNegative | None = key("Weight decay; 0 for none.")
@@ -51,6 +57,7 @@ class Train(Table):
     loss: Annotated[Loss, AnyCase] | None = key("The loss; each task has its own choices.")
     label_smoothing: Fraction | None = key("The share of each label spread over all classes.")
     epochs: Count | None = key("Passes over the training images.")
+    min_steps: Count | None = key("The fewest updates in an epoch; a small data set is gone over several times.")
     patience: Count | Literal[False] | None = key("Epochs without a better score before stopping, or false.")
     monitor: Annotated[Text, AnyCase] | None = key("The validation figure that picks best.pt and stops early.")
     clip: Positive | Literal[False] | None = key("The largest gradient norm, or false.")
@@ -71,6 +78,7 @@ class Augment(Table):
     rotate: Annotated[float, Field(ge=0, le=180)] | None = key("The largest rotation, in degrees.")
     shift: Fraction | None = key("The largest shift, as a share of the side.")
     zoom: Fraction | None = key("The largest change of scale, as a fraction.")
+    mosaic: Annotated[float, Field(ge=0, le=1)] | None = key("Detection: the share of images made from parts of four.")
     brightness: Fraction | None = key("The largest change of brightness, as a fraction.")
     contrast: Fraction | None = key("The largest change of contrast, as a fraction.")
     saturation: Fraction | None = key("The largest change of saturation, as a fraction.")

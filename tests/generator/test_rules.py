@@ -139,9 +139,9 @@ def test_the_fast_batch_grows_with_the_data_and_shrinks_with_the_image(size, sid
     assert decided(size, input=[3, side, side], train={"recipe": "fast"})["batch_size"] == batch
 
 
-@pytest.mark.parametrize("recipe", ["rules", "fast"])
-def test_both_recipes_fine_tune_with_adam(recipe):
-    expected = {"optimizer": "adam", "lr": 0.001, "weight_decay": 0, "freeze": "partial"}
+@pytest.mark.parametrize(("recipe", "optimizer", "decay"), [("rules", "adam", 0), ("fast", "adamw", 0.05)])
+def test_neither_recipe_fine_tunes_with_muon(recipe, optimizer, decay):
+    expected = {"optimizer": optimizer, "lr": 0.001, "weight_decay": decay, "freeze": "partial"}
     assert (
         subset(decided(model={"preset": "resnet18", "weights": "imagenet"}, train={"recipe": recipe}), expected)
         == expected

@@ -16,13 +16,15 @@ EXPRESSED = {
     "train": {
         *("recipe", "optimizer", "lr", "momentum", "betas", "weight_decay", "schedule", "step_size", "gamma", "epochs"),
         *("batch_size", "accumulate", "loss", "label_smoothing", "class_weights"),
-        *("patience", "monitor", "clip", "seed"),
+        *("patience", "monitor", "clip", "seed", "backbone_share"),
     },
     "augment": {"enabled", "content", "flip", "rotate", "shift", "zoom", "brightness", "contrast", "saturation"},
     "output": {"line_length", "header", "own"},
 }
 TASKS = ("classification", "multilabel", "regression", "segmentation")
 FOR_MUON = "AdamW stands in for the recipe's Muon, which only a project has"
+FOR_VIEWS = "the frozen layers run at every step, since only a project caches their features"
+FOR_MIN_STEPS = "more epochs stand in for the recipe's longer ones, so that few images still get enough updates"
 
 
 def script_plan(spec: SpecLike) -> tuple[Plan, tuple[str, ...]]:
@@ -34,7 +36,16 @@ def script_plan(spec: SpecLike) -> tuple[Plan, tuple[str, ...]]:
         raise plan.source.error(problems)
     if plan.spec.task != "classification":  # do not advise a key that is then refused
         plan = replace(plan, pins=re.sub(r"(?m)^format = .*\n", "", plan.pins))
-    return (with_adamw(plan), (FOR_MUON,)) if plan.train.optimizer.value == "muon" else (plan, ())
+    substitutes = []
+    if plan.train.optimizer.value == "muon":
+        plan = with_adamw(plan)
+        substitutes.append(FOR_MUON)
+    if plan.train.views.value:
+        substitutes.append(FOR_VIEWS)
+    if plan.train.min_steps.value > 1 and plan.train.epochs.source == "rule":
+        plan = with_more_epochs(plan)
+        substitutes.append(FOR_MIN_STEPS)
+    return plan, tuple(substitutes)
 
 
 def unsupported(plan: Plan) -> list[Problem]:
@@ -103,3 +114,11 @@ def with_adamw(plan: Plan) -> Plan:
     optimizer = replace(adamw.optimizer, source="rule", reason=FOR_MUON)
     train = replace(plan.train, optimizer=optimizer, lr=adamw.lr, weight_decay=adamw.weight_decay)
     return replace(plan, train=train)
+
+
+def with_more_epochs(plan: Plan) -> Plan:
+    """As many updates as `min_steps` would give."""
+    train = plan.train
+    steps = max((plan.spec.data.size or 0) // train.batch_size.value, 1)
+    epochs = replace(train.epochs, value=train.epochs.value * train.min_steps.value // steps, reason=FOR_MIN_STEPS)
+    return replace(plan, train=replace(train, epochs=epochs))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...plan import Plan
-from ...runtime.training.freezing import RATES
+from ...runtime.training.freezing import RATES, rate_shares
 from ...runtime.training.imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
 from ..loading_note import filling_code
 from ..text import INDENT, LINE_LENGTH, commented, indented, quoted
@@ -42,7 +42,7 @@ def prefixes(modules: Iterable[str]) -> str:
 def groups(plan: Plan) -> str:
     """Gives each parameter its share of --lr, and freezes those whose share is 0."""
     assert plan.transfer
-    head, last_stage, earlier = RATES[plan.model.freeze.value]
+    head, last_stage, earlier = rate_shares(plan.model.freeze.value, plan.train.backbone_share.value)
     modules = {"head": plan.transfer.head, "last": plan.transfer.last_stage}
     parts = {name: prefixes(paths) for name, paths in modules.items()}
     rest = f"{last_stage} if key.startswith({{last}}) else {earlier}" if last_stage else "0"

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .mosaic import mosaic
+
 
 @dataclass(frozen=True)
 class Augment:
@@ -25,15 +27,20 @@ class Augment:
     contrast: float = 0
     # only: saturation
     saturation: float = 0
+    # only: mosaic
+    mosaic: float = 0  # a share of the images
     padding_mode: str = "reflection"  # what comes into view from beyond the image's edge
     # only: segmentation or detection
     move_targets: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None  # is also given the matrices and the grid
 
     def __call__(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         draws = torch.empty(10, len(images), device=images.device).uniform_(-1, 1)
-        if any(getattr(self, name, 0) for name in ("flip", "quarter_turns", "rotate", "shift", "zoom")):
-            matrices = self.matrices(draws[:7], *images.shape[2:])
-            grid = sampling_grid(matrices, *images.shape[2:])
+        if any(getattr(self, name, 0) for name in ("flip", "quarter_turns", "rotate", "shift", "zoom", "mosaic")):
+            matrices = self.matrices(draws[:7], *(size := images.shape[2:]))
+            # only: mosaic
+            if self.mosaic:
+                images, targets, matrices = mosaic(images, targets, matrices, self.mosaic)
+            grid = sampling_grid(matrices, *size)
             images = F.grid_sample(images, grid, padding_mode=self.padding_mode, align_corners=False)
             # only: segmentation or detection
             targets = self.move_targets(targets, matrices, grid) if self.move_targets else targets

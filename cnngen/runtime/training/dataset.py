@@ -90,6 +90,8 @@ class ShuffledLoader:
         # only: fast_cuda
         tier: str = "auto",
         min_batch: int = 1,
+        # only: min_steps
+        min_steps: int = 1,
     ) -> None:
         # only: torchrun
         min_batch *= world_size()
@@ -98,23 +100,27 @@ class ShuffledLoader:
         self.dataset, self.device, self.batch_size = dataset, device, max(min(batch_size, len(dataset)), min_batch)
         # only: torchrun
         self.batch_size -= self.batch_size % world_size()  # each process takes an equal share
+        self.steps = max(len(dataset) // self.batch_size, 1)
+        # only: min_steps
+        self.steps = max(self.steps, min_steps)  # an epoch may then go over the images several times
         # only: fast_cuda
         if isinstance(dataset, ImageDataset):
             dataset.preload(device, tier)
 
     def __len__(self) -> int:
-        return max(len(self.dataset) // self.batch_size, 1)
+        return self.steps
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        order = np.resize(torch.randperm(len(self.dataset)).numpy(), (len(self), self.batch_size))
+        passes = [torch.randperm(len(self.dataset)) for _ in range(0, self.steps * self.batch_size, len(self.dataset))]
+        order = np.resize(torch.cat(passes).numpy(), (self.steps, self.batch_size))
         # only: torchrun
         order = gather(order)[0][:, rank() :: world_size()]
         return read_batches(self.dataset, list(order), self.device)
 
 
 def read_batches(dataset: Any, batches: list[np.ndarray], device: torch.device) -> Iterator[tuple[Tensor, Tensor]]:
-    """Any other Dataset than an ImageDataset goes through a DataLoader."""
-    if isinstance(dataset, ImageDataset):
+    """A Dataset that cannot read whole batches goes through a DataLoader."""
+    if isinstance(dataset, Dataset) and hasattr(dataset, "batches"):
         return dataset.batches(batches, device)
     workers = 0 if device.type == "cpu" else WORKERS
     loader = DataLoader(dataset, batch_sampler=[indices.tolist() for indices in batches], num_workers=workers)

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..engine.preprocessing import Normalize
 from .data import Data
 from .dataset import read_batches
 from .distributed import gather, rank, share_buffers, world_size
+from .views import CachedViews
 
 
 @dataclass
@@ -50,6 +52,8 @@ class Evaluator:
     criterion: Any
     data: Data
     bf16: bool = False
+    # only: views
+    views: CachedViews | None = None  # spares all but the exact scores the frozen layers
 
     def __call__(self, split: str, exact: bool = False) -> Scores:
         """An `exact` score is computed in fp32."""
@@ -67,8 +71,11 @@ class Evaluator:
         self.model.eval()
         losses, results = [], []
         for indices, (images, targets) in zip(batches, read_batches(dataset, batches, device), strict=True):
+            model: Any = self.model
+            # only: views
+            model = partial(self.views.outputs, split, indices) if self.views and not exact else model
             with inference(device, self.bf16 and not exact):
-                outputs = self.model(normalize(images)).float()
+                outputs = model(normalize(images)).float()
             losses.append(self.criterion(outputs, targets).item() * len(images))
             results += self.collect(outputs, targets, dataset, indices, exact)
         # only: torchrun

@@ -14,7 +14,7 @@ from ..common.errors import InputError
 from ..common.messages import itemised
 from ..engine.checkpoints import read_tensors
 from ..engine.preprocessing import Preprocessing
-from .freezing import RATES, needs_new_filters, rate_share, within
+from .freezing import RATES, needs_new_filters, rate_share, rate_shares, within
 from .imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
 
 COUNTER = "num_batches_tracked"  # older files lack it, and nothing here reads it
@@ -96,7 +96,9 @@ class Transfer:
         model.load_state_dict({key: tensor for key, tensor in fitting.items() if key not in fresh}, strict=False)
         return fresh
 
-    def parameter_groups(self, model: nn.Module, weights: Weights, freeze: str, lr: float) -> list[dict[str, Any]]:
+    def parameter_groups(
+        self, model: nn.Module, weights: Weights, freeze: str, lr: float, backbone_share: float | None = None
+    ) -> list[dict[str, Any]]:
         """Freezes what must not train, and returns the rest as an optimizer's groups, the head first."""
         if freeze not in RATES:
             raise InputError(f"freeze must be one of {', '.join(RATES)}, not {freeze!r}")
@@ -106,7 +108,7 @@ class Transfer:
             last_stage += [self.first_conv] if needs_new_filters(channels, len(weights.mean)) else []
         groups: dict[float, list[nn.Parameter]] = {}
         for key, parameter in model.named_parameters():
-            share = rate_share(key, freeze, self.head, last_stage)
+            share = rate_share(key, rate_shares(freeze, backbone_share), self.head, last_stage)
             parameter.requires_grad_(share > 0)
             groups.setdefault(share, []).append(parameter)
         freeze_statistics(model)

@@ -38,8 +38,10 @@ class BoxLoss(nn.Module):
     def forward(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """`targets` is (N, slots, 6): corners, a label that is -1 in an empty slot, and whether it is a crowd."""
         boxes, logits = outputs[..., :4], outputs[..., 4:]
-        parts = [self.assign(part) for part in targets.split(MAX_PAIRS // (len(self.points) * targets.shape[1]) + 1)]
-        truth, found, on_crowd = (torch.cat(values) for values in zip(*parts, strict=True))
+        parts: Sequence[Tensor] = targets.split(MAX_PAIRS // (len(self.points) * targets.shape[1]) + 1)
+        if targets.is_cpu:  # most slots are empty, but a GPU would have to stop to learn which
+            parts = [torch.cat([each[each[:, 4] >= 0], each[:1]])[None] for each in targets]
+        truth, found, on_crowd = (torch.cat(values) for values in zip(*map(self.assign, parts), strict=True))
         iou, giou = overlap(boxes, truth[..., :4])
         is_class = (truth[..., 4:5] == self.classes) & found[..., None]
         # The score that a point aims for is the quality of its box, so that the best boxes rank first.
