@@ -29,6 +29,13 @@ def classes(context: click.Context, option: click.Parameter, given: tuple[str, .
     return int(found[0]) if found and len(found) == 1 and re.fullmatch(r"[1-9][0-9]{0,5}", found[0]) else found
 
 
+def renamings(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    pairs = [text.partition("=")[::2] for text in given]
+    if not all(map(all, pairs)):
+        raise click.BadParameter("give a class and its new name, such as pug=dog")
+    return dict(pairs) or None
+
+
 def paths(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
     return [path.replace("\\", "/") for path in given] or None
 
@@ -82,6 +89,7 @@ def shape(_context: click.Context, _option: click.Parameter, text: str | None) -
 @click.option("--header", multiple=True, callback=names, metavar="A,B", help="Column names for a table that has none.")
 @click.option("--separator", callback=text_or_none, help="Between the labels in a cell: a sign, space, or none.")
 @click.option("--classes", multiple=True, callback=classes, metavar="A,B", help="The classes, or how many there are.")
+@click.option("--rename", multiple=True, callback=renamings, metavar="OLD=NEW", help="Rename or merge a class.")
 @click.option("--drop", multiple=True, callback=class_names, metavar="A,B", help="Classes to leave out.")
 @click.option("--threshold", type=float, callback=threshold, help="Mask values from this one up are one class.")
 @click.option("--val", callback=split, metavar="PATH", help="The validation split: a folder, a list or a share.")
@@ -122,13 +130,16 @@ def with_flags(message: str) -> str:
 
 def command_line(data: Path, out: Path, choices: Mapping[str, Any], answer: Mapping[str, Any]) -> str:
     """The command that was given, with an answer added."""
-    merged = {**choices, **answer, "skip": [*(choices["skip"] or ()), *answer.get("skip", ())] or None}
+    merged = {**choices, **answer, "skip": [*(choices["skip"] or ()), *answer.get("skip", ())]}
+    merged["rename"] = [
+        f"{old}={new}" for old, new in {**(choices["rename"] or {}), **answer.get("rename", {})}.items()
+    ]
     words = ["cnngen", "init", str(data), *(["-o", str(out)] if out != Path("spec.toml") else [])]
     for key, value in merged.items():
         if isinstance(value, bool):
             words.append(f"--{key}" if value else f"--no-{key}")
-        elif key == "skip" or (isinstance(value, list) and any("," in str(item) for item in value)):
-            words += [word for item in value or () for word in (f"--{key}", item)]
+        elif key in ("skip", "rename") or (isinstance(value, list) and any("," in str(item) for item in value)):
+            words += [word for item in value for word in (f"--{key}", item)]
         elif value is not None:
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             words += [f"--{key}", {"": "none", " ": "space"}.get(text, text)]

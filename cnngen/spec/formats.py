@@ -43,7 +43,7 @@ FORMATS: dict[str, Format] = {
             expects="VOC annotations",
             tasks=("detection",),
             suffixes=(".xml",),
-            contents=r"(?i)<(\w+:)?annotation[\s>]",
+            contents=r"(?is)<(\w+:)?annotation[\s>](?!.*<imagesize>)",  # which the LabelMe web tool has
         ),
         Format(
             name="coco",

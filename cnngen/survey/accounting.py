@@ -2,31 +2,24 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from ..runtime.common.errors import InputError
 from ..runtime.common.messages import counted, first_few, itemised
 from ..runtime.data.manifest import DataOptions, Manifest
+from ..runtime.data.readers.boxes import read_json
 from ..runtime.data.readers.classes import named_classes
 from ..runtime.data.readers.layout import File, chosen_splits, locate
 from ..runtime.data.readers.questions import Question, Settings
 from ..spec.formats import FORMATS
-from .answers import Evident, try_reading, with_settings, working
+from .answers import working
 from .class_lists import read_class_list
 from .inventory import Document, Inventory, ends_of
 from .masks import spare_masks
+from .other_formats import other_format
 from .split_lists import split_list_agrees, split_of_list, try_as_splits
 
-# The signs of label files that no reader takes, and what to do about them.
-OTHER_FORMATS = {
-    r"<annotations>": "CVAT's own XML. Export the task as COCO, YOLO or Pascal VOC instead",
-    r'"(completed_by|from_name|annotation_id)"': "Label Studio's JSON. Export the project as COCO, YOLO or CSV instead",
-    r'"coordinates"\s*:\s*\{': "CreateML's JSON. Export the data set as COCO, YOLO or Pascal VOC instead",
-    r'"dm_format_version"|"items"': "Datumaro's JSON. Export the task as COCO, YOLO or Pascal VOC instead",
-}
 MAX_SHOWN = 8
 
 
@@ -61,9 +54,9 @@ def account_for_files(
             if not _class_list_agrees(document, options, manifest):
                 unused[document.file] = describe(document)
             continue
+        if format == "folders" and _repeats_the_folders(document.file):
+            continue
         named = inventory.images_named_in(document)
-        if format == "folders" and named and not options.labels and not named & labelled:
-            _try_as_labels(inventory.root, options, document)
         # Beside labels in another format, test.csv or a column of splits still says which images are in which.
         is_other = not document.images and document.format in {None, "table"} - {format}
         if document.kind == "split list" or (is_other and named & labelled and split_of_list(document)):
@@ -87,8 +80,19 @@ def account_for_files(
                     answers[f"{document.file.name} is the {split} split"] = {split: document.file.name}
         answers = working(inventory.root, format, options, answers)
         raise UnusedFiles(
-            text, answers | {"to do without": {"skip": skip_paths(inventory, unused)}}, skip_paths(inventory, rivals)
+            text, answers | {"to do without": {"skip": inventory.skip_paths(unused)}}, inventory.skip_paths(rivals)
         )
+
+
+def _repeats_the_folders(file: File) -> bool:
+    """CVAT puts a labels.json beside class folders, with each image's path and labels."""
+    try:
+        records = read_json(file.path) if file.name.endswith("labels.json") else None
+        return isinstance(records, dict) and all(
+            (each["labels"] or ["no_label"]) == each["path"].split("/")[:1] for each in records.values()
+        )
+    except (InputError, KeyError, TypeError, AttributeError):
+        return False
 
 
 def _is_rival(document: Document, named: set[str], labelled: set[str]) -> bool:
@@ -115,25 +119,8 @@ def describe(document: Document, has_images: bool = True) -> str:
     if document.images and document.file.name.lower().endswith(".txt"):
         line = ends_of(document.file).strip().partition("\n")[0][:60]
         return f'is named after an image, but is not YOLO: it has "{line}" in place of a class and four fractions'
-    text = ends_of(document.file)
-    known = next((f": it is {what}" for signs, what in OTHER_FORMATS.items() if re.search(signs, text)), "")
-    return f"looks like labels, in a format that cnngen does not read{known}"
-
-
-def skip_paths(inventory: Inventory, files: Collection[File]) -> list[str]:
-    """Few paths for `skip` that cover exactly these files: a whole folder or suffix, where that takes no others."""
-
-    def covers(file: File) -> list[str]:
-        folders, suffix = file.prefix.split("/")[:-1], Path(file.name).suffix
-        above = ["/".join(folders[:depth]) + "/" for depth in range(len(folders) + 1)]
-        return [path for prefix in above for path in (prefix.rstrip("/"), f"{prefix.lstrip('/')}*{suffix}") if path]
-
-    everything = (
-        Counter(path for file in (*inventory.images, *inventory.others) for path in covers(file)) if files else {}
-    )
-    own = Counter(path for file in files for path in covers(file))
-    paths = [next((path for path in covers(file) if own[path] == everything[path] > 1), file.name) for file in files]
-    return list(dict.fromkeys(paths))
+    what = other_format(ends_of(document.file))
+    return "looks like labels, in a format that cnngen does not read" + (f": it is {what}" if what else "")
 
 
 def _used_paths(root: Path, format: str, options: DataOptions, manifest: Manifest) -> set[str]:
@@ -160,9 +147,3 @@ def _class_list_agrees(document: Document, options: DataOptions, manifest: Manif
         or (are_named and classes <= words)
         or options.classes == len(listed)
     )
-
-
-def _try_as_labels(root: Path, options: DataOptions, document: Document) -> None:
-    settings = {"labels": document.file.name}
-    if try_reading(root, "folders", with_settings(options, settings)):
-        raise Evident(f"{document.file.path} gives the classes of the images outside class folders.", settings)

@@ -1,5 +1,6 @@
 """Tries the answers to a question about a data set."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib import import_module
@@ -11,6 +12,7 @@ from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.questions import Question, Settings
 
 MAX_CHOICES = 8
+SPLIT_IN_PATH = re.compile(r"(?<![a-z])(train(ing)?|val(id|idation)?|test(ing)?)(?![a-z])", re.IGNORECASE)
 
 
 class Evident(Question):
@@ -21,15 +23,21 @@ class Evident(Question):
         self.settings = settings
 
 
+def for_any_split(path: str) -> str:
+    return SPLIT_IN_PATH.sub("{split}", path, count=1)
+
+
 def reader_for(format: str) -> Callable[[Path, DataOptions], Manifest]:
     return import_module(f"..runtime.data.readers.{format}", __package__).read
 
 
 def with_settings(options: DataOptions, settings: Settings) -> DataOptions:
-    """An answer's `skip` adds to the spec's. Its other keys replace theirs."""
+    """An answer's `skip` and `rename` add to the spec's. Its other keys replace theirs."""
     changes: dict[str, Any] = dict(settings)
     if "skip" in changes:
         changes["skip"] = [*options.skip, *changes["skip"]]
+    if "rename" in changes:
+        changes["rename"] = {**options.rename, **changes["rename"]}
     return replace(options, **changes)
 
 

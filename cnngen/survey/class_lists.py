@@ -88,6 +88,8 @@ def _entry(cells: list[str]) -> Entry:
     if len(numbers) in (3, 4) and max(numbers[-3:]) < 256:
         colours, numbers = [f"#{bytes(numbers[-3:]).hex()}"], numbers[:-3]
     names = [cell for cell in cells if cell and not is_numbers(cell.strip("()")) and cell[0] != "#"]
+    if not names and len(cells) == len(numbers) == 2:  # a class may be called by a number too
+        names = cells[1:]
     return Entry(names[0] if names else "", numbers[0] if numbers else None, colours[0] if colours else None)
 
 
@@ -97,7 +99,7 @@ def _nested_entries(value: object) -> Iterable[Entry]:
         return [_entry(_cells(item)) if isinstance(item, dict) else Entry(str(item)) for item in value]
     if not isinstance(value, dict):
         return []
-    for key in ("names", "categories", "classes", "labels", "id2label"):
+    for key in ("names", "categories", "classes", "class_names", "labels", "id2label"):
         if key in value:
             return _nested_entries(value[key])
     entries = [_entry([str(key), *map(str, item if isinstance(item, list) else [item])]) for key, item in value.items()]

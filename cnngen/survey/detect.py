@@ -18,6 +18,7 @@ from .accounting import describe
 from .answers import try_reading
 from .inventory import PROBED_FILES, Document, Inventory, ends_of
 from .mask_sets import find_mask_sets, look_of
+from .other_formats import BRUSH_MASK
 from .pictures import spread
 
 
@@ -34,13 +35,25 @@ def require_data(root: Path) -> None:
 
 def detect_format(inventory: Inventory, task: str | None) -> str:
     """The one format that the data is in and that serves `task`, or any task."""
-    root, examples = inventory.root, _formats_present(inventory, task)
-    if not examples:
+    root = inventory.root
+    if brushed := [folder for folder in inventory.image_folders if BRUSH_MASK.match(folder.files[-1])]:
+        raise InputError(
+            f"{brushed[0].path} holds Label Studio's brush masks, whose names give a task's number and not its image. "
+            "Rename each after its image and its class, as in masks/IMAGE_CLASS.png"
+        )
+    if not (examples := _formats_present(inventory, task)):
+        if not inventory.image_folders and inventory.others:
+            raise InputError(
+                f"{root} has no images, only files such as {inventory.others[0].name}. "
+                "Annotation tools often leave them out of an export: copy them into the folder"
+            )
         expected = ", or ".join(each.expects for each in formats_for(task))
         unread = [document for document in inventory.documents if document.kind == "labels"]
         if unread and not unread[0].format:
             raise InputError(f"{unread[0].file.path} {describe(unread[0])}")
-        raise InputError(f"cannot tell the layout of {root}: expected {expected}. Set `format` under [data]")
+        raise InputError(
+            f"cannot tell the layout of {root}: expected {expected}. Add labels, or give `format` and `labels`"
+        )
     if len(examples) > 1:
         answers: dict[str, Settings] = {}
         for name, example in examples.items():
@@ -115,8 +128,9 @@ def _rivals_other_labels(inventory: Inventory, table: Document) -> bool:
 def _has_class_folders(folders: list[Folder]) -> bool:
     """Whether images are in several folders whose names are more than "images", "train" or "images_part_2"."""
     counts = Counter(folder.parts[-1] for folder in folders if folder.parts)
-    # In "cat/images" and "dog/images", the class is the folder above.
-    shared = {name for name in counts if len(counts) == 1 or (counts[name] > 1 and role_of(name) == "image")}
+    # In "cat/images" and "dog/images", or "cat/test" and "dog/test", the class is the folder above.
+    shared = {name for name, n in counts.items() if n > 1 and (role_of(name) == "image" or split_of(name))}
+    shared = set(counts) if len(counts) == 1 else shared
     paths = [folder.parts[:-1] if shared & {*folder.parts[-1:]} else folder.parts for folder in folders]
     leaves = {parts[-1] for parts in paths if parts}
     return len(leaves) > 1 and any(role_of(name) != "image" and not split_of(name) for name in leaves)

@@ -1,8 +1,6 @@
 """Proposes a spec for a data set."""
 
-import json
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,6 +10,7 @@ from ..presets import all_presets
 from ..runtime.common.errors import InputError
 from ..runtime.common.messages import first_few
 from ..runtime.data.manifest import DataOptions, Manifest
+from ..runtime.data.readers.questions import as_toml
 from ..runtime.data.split import training_size
 from ..runtime.images.geometry import Shape
 from ..spec.mirrors import mirrored_classes
@@ -82,7 +81,7 @@ def propose_spec(
     findings.append(f"Input: {'x'.join(map(str, shape))}, from {pictures}")
     start = "from ImageNet weights; --no-pretrained does without" if has_weights else "from scratch"
     findings.append(f"Preset: {preset}, {start}")
-    mirrors = " and ".join(map(_toml, mirrored_classes(manifest.classes) or ()))
+    mirrors = " and ".join(map(as_toml, mirrored_classes(manifest.classes) or ()))
     findings += [f"No flips, since {mirrors} may be mirror images"] if mirrors else []
 
     lines = [
@@ -144,16 +143,10 @@ def _line(key: str, value: object, comment: str = "") -> str:
     """One key of the spec, or nothing if it has no value."""
     if not value and (key, value) != ("separator", ""):
         return ""
-    line = f"{key} = {_toml(value)}"
+    line = f"{key} = {as_toml(value)}"
     if isinstance(value, list) and len(line) > 120:
-        line = "\n".join([f"{key} = [", *(f"  {_toml(item)}," for item in value), "]"])
+        line = "\n".join([f"{key} = [", *(f"  {as_toml(item)}," for item in value), "]"])
     return f"{line}  # {comment}" if comment else line
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False)  # JSON's strings, numbers and lists are TOML's too
 
 
 def _relative(data: Path, folder: Path) -> str:

@@ -1,7 +1,8 @@
 """Lists a data folder once, and tells which of its files look like labels, a split list or a class list."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -10,20 +11,24 @@ from typing import Literal
 
 from ..runtime.common.files import is_image
 from ..runtime.data.manifest import DataOptions
+from ..runtime.data.readers import table
 from ..runtime.data.readers.layout import File, Folder, files_in, is_skipped, list_folders, split_of
 from ..runtime.data.readers.names import NameIndex
 from ..runtime.data.readers.pairs import loose_stem, with_image_stems
 from ..runtime.data.readers.split_lists import image_in, listed_entries
 from ..spec.formats import FORMATS
+from .other_formats import other_format
 
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list", ".names", ".labels", ".pbtxt", ".yaml", ".yml")
 NESTED_SUFFIXES = (".json", ".jsonl", ".ndjson", ".geojson", ".xml")
 BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".mat", ".parquet", ".npy", ".npz", ".roi", ".tfrecord")
-NOT_LABELS = re.compile(r"readme|licen[cs]e|credit|attribution|submission|checksum|(md5|sha\d+)(sum)?|^~\$", re.I)
+NOT_LABELS = re.compile(rf"{table.NOT_LABELS.pattern}|checksum|md5|sha\d+", re.IGNORECASE)
 LABELS_NAME = re.compile(r"label|annot|truth|(\b|_)gt(\b|_)", re.IGNORECASE)
 CLASS_LIST_NAME = re.compile(
-    r"class|label|names|categor|synset|wnids|colou?r|palette|^(notes|data|dataset)\.[jy]", re.I
+    r"class|label|names|categor|synset|wnids|colou?r|palette|legend|mapping|^objects\.|^(notes|data|dataset)\.[jy]",
+    re.I,
 )
+CLASS_LIST_KEY = re.compile(r'"(classes|class_names|id2label)"\s*:\s*[\[{]')
 PROBED_BYTES = 1 << 16
 PROBED_LINES = 200
 PROBED_FILES = 20
@@ -88,12 +93,8 @@ class Inventory:
                 named[file.prefix, Path(file.name).suffix].append((file, tuple(image.name for image in owners)))
             elif not NOT_LABELS.search(file.stem) or format_of(file):
                 found.append(self._document(file))
-        for members in named.values():  # a few files speak for all of their folder and suffix
-            filled = list(islice((file for file, _ in members if ends_of(file).strip()), PROBED_FILES))
-            format = next(filter(None, map(format_of, filled)), None)
-            suffix = Path(members[0][0].name).suffix.lower()
-            format = format or ("voc" if suffix == ".xml" else "yolo" if suffix == ".txt" and not filled else None)
-            found += [Document(file, "labels", format, images) for file, images in members]
+        for members in named.values():
+            found += _documents_named_after_images(members)
         return [document for document in found if document]
 
     def images_named_in(self, document: Document) -> set[str]:
@@ -102,6 +103,15 @@ class Inventory:
             return set(document.images)
         text = Path(document.file.path).read_text(encoding="utf-8-sig", errors="replace")
         return {name for names in self._mentions(document.file, text) for name in names}
+
+    def skip_paths(self, files: Collection[File]) -> list[str]:
+        """Few paths for `skip` that cover exactly these files: a whole folder or suffix, where that takes no others."""
+        if not files:
+            return []
+        everything = Counter(path for file in (*self.images, *self.others) for path in _paths_around(file))
+        own = Counter(path for file in files for path in _paths_around(file))
+        exact = {path for path in own if own[path] == everything[path] > 1}
+        return list(dict.fromkeys(next(filter(exact.__contains__, _paths_around(f)), f.name) for f in files))
 
     def _document(self, file: File) -> Document | None:
         """What a file is that is not named after an image."""
@@ -115,7 +125,8 @@ class Inventory:
             )
         if format := format_of(file):
             return Document(file, "labels", format)
-        text = ends_of(file)
+        if other_format(text := ends_of(file)):
+            return Document(file, "labels")
         is_table = name.lower().endswith(FORMATS["table"].suffixes)
         entries = [] if name.lower().endswith(NESTED_SUFFIXES) else listed_entries(text)[:PROBED_LINES]
         mentions = self._mentions(file, "\n".join(line for _, line, _ in entries) or text)
@@ -124,10 +135,10 @@ class Inventory:
         words = [word for _, line, _ in entries if (word := re.sub(r"[\W\d]+", "", line))]
         is_each_once = len(set(words)) == len(words) > 1  # in a table of labels, they repeat
         names_few = not mentions or (is_numbered and (not is_table or is_each_once))
-        if CLASS_LIST_NAME.search(name) and not names_images and names_few:
+        if (CLASS_LIST_NAME.search(name) or CLASS_LIST_KEY.search(text)) and not names_images and names_few:
             return Document(file, "class list")
         if entries and 2 * len(mentions) > len(entries):
-            is_bare = all(split or self.index.matches(line.strip('"')) for _, line, split in entries[1:] or entries)
+            is_bare = all(split or self._is_only_a_name(line) for _, line, split in entries[1:] or entries)
             is_short = all(len(re.findall(r"[^\s,;]+", line)) <= 2 for _, line, _ in entries)
             if is_bare and (is_short or not any(split for _, _, split in entries)):
                 return Document(file, "split list")
@@ -137,6 +148,11 @@ class Inventory:
         if is_about_images or (is_table and names_images) or LABELS_NAME.search(name):
             return Document(file, "labels", "table" if is_table else None)
         return None
+
+    def _is_only_a_name(self, line: str) -> bool:
+        """Not "cat,images/1.png", which ends like a path."""
+        name = line.strip('",;')
+        return bool(self.index.matches(name)) and not re.search(r"[\t,;|]", name.replace("\\", "/").rpartition("/")[0])
 
     def _mentions(self, file: File, text: str) -> list[list[str]]:
         """For each line or value that names an image, the images that it may mean."""
@@ -149,6 +165,25 @@ class Inventory:
             cells = list(filter(is_image, cells)) or sorted(cells, key=str.isdecimal)
             mentions += islice(filter(None, map(self.index.matches, cells)), 1)
         return mentions
+
+
+def _paths_around(file: File) -> list[str]:
+    """Each folder above a file, and the files with its suffix in that folder, from the root down."""
+    folders, suffix = file.prefix.split("/")[:-1], Path(file.name).suffix
+    above = ["/".join(folders[:depth]) for depth in range(len(folders) + 1)]
+    return [path for folder in above for path in (folder, f"{folder}/*{suffix}".lstrip("/")) if path]
+
+
+def _documents_named_after_images(members: list[tuple[File, tuple[str, ...]]]) -> list[Document]:
+    """For the files of one folder and suffix, each with its images. A few of them speak for all."""
+    filled = list(islice((file for file, _ in members if ends_of(file).strip()), PROBED_FILES))
+    format = next(filter(None, map(format_of, filled)), None)
+    suffix = Path(members[0][0].name).suffix.lower()
+    if format == "voc" and not any(re.search(r"(?i)object\b", ends_of(file)) for file, _ in members):
+        return []  # CVAT writes these even for a task of masks
+    if not format and not any(other_format(ends_of(file)) for file in filled):  # the reader says what is wrong
+        format = "voc" if suffix == ".xml" else "yolo" if suffix == ".txt" and not filled else None
+    return [Document(file, "labels", format, images) for file, images in members]
 
 
 def ends_of(file: File) -> str:

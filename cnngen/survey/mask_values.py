@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 
 from ..runtime.common.errors import InputError
+from ..runtime.common.files import natural_order
 from ..runtime.common.messages import first_few, itemised
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.classes import named_classes
@@ -15,7 +17,7 @@ from ..runtime.data.readers.questions import Question, Settings
 from ..runtime.images.geometry import IGNORED
 from .answers import Evident
 from .class_lists import Entry
-from .mask_edges import threshold_for_smoothed
+from .mask_edges import MAX_INDEX, threshold_for_smoothed
 from .pictures import spread
 
 PROBED_MASKS = 400
@@ -42,25 +44,59 @@ def check_values(probes: list[Counter[Ink]], options: DataOptions, example: str)
     """Stops if the values are not classes: if they number the objects, or are one class saved in several ways."""
     values = [{ink.colour if ink.value is None else ink.value for ink in own} - {0} for own in probes]
     holders = Counter(value for own in values for value in own)
-    whites = {1, 255, 0xFFFF}
-    if len(holders) > 1 and holders.keys() <= whites and all(len(own) < 2 for own in values):
+    if len(holders) > 1 and holders.keys() <= {1, 255, 0xFFFF} and all(len(own) < 2 for own in values):
         raise Evident(f"The masks mark their one class with {first_few(sorted(holders, key=str))}.", {"threshold": 1})
+    if _has_stray_pixels(probes):
+        raise Evident("The masks are black and white, but for a few stray pixels.", {"threshold": 128})
 
-    numbers = [own - {IGNORED} for own in values]
-    counts = [len(own) for own in numbers if own and own == set(range(1, len(own) + 1))]
-    # Masks of up to two classes often count up too, as with an organ and the tumour that only some have.
-    is_varied = len(set(counts)) > 1 and max(counts) > 2 and len(probes) > 2
-    is_named_so = bool(re.search(r"(?i)inst|object", example)) and max(counts, default=0) > 1
-    count_up = len(counts) >= 0.8 * sum(map(bool, numbers)) and (is_varied or is_named_so)
+    count_up = _count_up([own - {IGNORED} for own in values if own - {IGNORED}], example)
     are_unique = len(holders) > 8 and (len(holders) > 100 or 2 * sum(n == 1 for n in holders.values()) > len(holders))
-    if count_up or are_unique:
+    if count_up or are_unique or _are_handed_out_in_turn([own for own in values if own]):
         void = {"ignore": [*options.ignore, IGNORED]} if count_up and IGNORED in holders else {}
         answers: dict[str, Settings] = {"each value is an object, and all are of one class": {"threshold": 1, **void}}
         if len(holders) < IGNORED:
             answers["each value is a class"] = {"classes": len(holders) + 1 - bool(void), **void}
-        shown = first_few(sorted(holders, key=str), 6)
+        shown = first_few(sorted(holders, key=lambda value: natural_order(str(value))), 6)
         text = f"The values in the masks ({shown}) seem to number the instances in each image, not to name classes."
         raise Question(f"{text} Which do they do?", answers)
+
+
+def check_kinds(probes: list[Counter[Ink]]) -> None:
+    """Index 1 in a grey mask and red in another may be one class, but nothing says so."""
+    in_colour = [own for own in probes if any(ink.value is None and ink.colour for ink in own)]
+    colours = {ink.colour for own in in_colour for ink in own}
+    others = {ink for own in probes for ink in own if ink.colour not in colours and not ink.in_palette}
+    if in_colour and (indices := sorted(ink.value for ink in others if ink.value and ink.value <= MAX_INDEX)):
+        raise InputError(f"some masks hold colours, and others the indices {first_few(indices)}. Save them alike")
+
+
+def _has_stray_pixels(probes: list[Counter[Ink]]) -> bool:
+    """Whether a few pixels are nearly white, and any others nearly black, as an editor or a JPEG step leaves them."""
+    pixels: Counter[int | None] = Counter()
+    for own in probes:
+        for ink, count in own.items():
+            pixels[ink.value] += count
+    strays = [-1 if value is None else value for value in pixels.keys() - {0, 255}]
+    if not strays or not all(0 < value < 32 or 224 <= value < 255 for value in strays) or max(strays) < 224:
+        return False
+    return sum(pixels[value] for value in strays) < 0.05 * pixels[255]
+
+
+def _count_up(values: list[set[int | str | None]], example: str) -> bool:
+    """Whether most masks hold 1, 2, 3 and so on. With two classes they often do, as with an organ and its tumour."""
+    counts = [len(own) for own in values if own == set(range(1, len(own) + 1))]
+    is_varied = len(set(counts)) > 1 and max(counts) > 2 and len(values) > 2
+    is_named_so = bool(re.search(r"(?i)inst|object", example)) and max(counts, default=0) > 1
+    return len(counts) >= 0.8 * len(values) and (is_varied or is_named_so)
+
+
+def _are_handed_out_in_turn(values: list[set[int | str | None]]) -> bool:
+    """Whether the count alone gives a mask's values: the first colours of a palette, or greys spread up to white."""
+    by_count = {len(own): own for own in values}
+    if len(by_count) < 3 or min(by_count) > 2 or any(own != by_count[len(own)] for own in values):
+        return False
+    in_turn = pairwise(by_count[count] for count in sorted(by_count))
+    return all(fewer < more for fewer, more in in_turn) or all(255 in own for own in values)
 
 
 def names_of_values(values: list[Value], probes: list[Counter[Ink]], entries: list[Entry]) -> list[str] | None:

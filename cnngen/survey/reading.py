@@ -1,7 +1,6 @@
 """Reads a data set as training will, and stops wherever the result may be wrong without being an error."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,15 +11,14 @@ from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.layout import File
 from ..runtime.data.readers.questions import Question
 from .accounting import account_for_files
-from .answers import MAX_CHOICES, Evident, reader_for, working
+from .answers import MAX_CHOICES, Evident, for_any_split, reader_for, working
 from .class_folders import read_class_folders
 from .class_lists import Entry, read_class_list
 from .detect import require_task
 from .inventory import Inventory
-from .mask_values import check_values, names_of_values, probe_masks
+from .mask_values import check_kinds, check_values, names_of_values, probe_masks
 from .masks import pair_masks
-
-MIN_SUSPECT_CLASSES = 20
+from .plausibility import check_plausible
 
 
 def read_checked(inventory: Inventory, format: str, options: DataOptions, *, allow_rivals: bool = False) -> Manifest:
@@ -35,7 +33,7 @@ def read_checked(inventory: Inventory, format: str, options: DataOptions, *, all
     else:
         manifest = _read_one_set(inventory, format, options)
     if options.classes is None and options.task != "regression" and format != "masks":
-        _check_classes(manifest, format)
+        check_plausible(inventory, format, options, manifest)
         manifest = _with_listed_names(inventory, manifest, options)
     account_for_files(inventory, format, options, manifest, allow_rivals=allow_rivals)
     return manifest
@@ -50,14 +48,10 @@ def _read_one_set(inventory: Inventory, format: str, options: DataOptions) -> Ma
             raise
         files = [each.file for each in inventory.documents if each.format == format]
         places = (file.name if format in ("coco", "table") else file.prefix.rstrip("/") or "." for file in files)
-        answers = {place: {"labels": place} for place in dict.fromkeys(map(_for_any_split, places))}
+        answers = {place: {"labels": place} for place in dict.fromkeys(map(for_any_split, places))}
         if not 1 < len(answers) <= MAX_CHOICES or working(inventory.root, format, options, answers) != answers:
             raise
         raise Question(f"{inventory.root} has several sets of labels. Which is meant?", answers) from None
-
-
-def _for_any_split(path: str) -> str:
-    return re.sub(r"(?i)(?<![a-z])(train(ing)?|val(id|idation)?|test(ing)?)(?![a-z])", "{split}", path, count=1)
 
 
 def _class_lists(inventory: Inventory) -> Iterator[tuple[File, list[Entry]]]:
@@ -86,6 +80,7 @@ def _read_masks(inventory: Inventory, options: DataOptions) -> Manifest:
     paired = pair_masks(inventory, options)
     is_open = options.threshold is None and options.mask_values is None
     probes = probe_masks(paired, options) if is_open else []
+    check_kinds(probes)
     lists = list(_class_lists(inventory))
     _check_numbering(lists)
     lists = lists if options.classes is None or isinstance(options.classes, int) else []
@@ -128,21 +123,3 @@ def _with_listed_names(inventory: Inventory, manifest: Manifest, options: DataOp
         rename = dict(zip(manifest.classes, named.classes, strict=True))
         raise Evident(f"{next(iter(names)).path} names the classes.", {"rename": rename})
     return named
-
-
-def _check_classes(manifest: Manifest, format: str) -> None:
-    """Stops at labels that are plainly not classes."""
-    if format != "table":
-        return
-    classes, keep = manifest.classes, {"they are the classes": {"classes": len(manifest.classes)}}
-    if fragments := [name for name in classes if _is_fragment(name)]:
-        text = f"Some labels look like fragments: {first_few(fragments, 5)}. Write a cell's labels as cat;dog."
-        raise Question(f"{text} Or are they meant?", keep)
-    if len(classes) >= MIN_SUSPECT_CLASSES and len(classes) > 0.8 * len(manifest.samples):
-        text = f"The {len(manifest.samples):,} images have {len(classes):,} classes: {first_few(classes, 5)}."
-        raise Question(f"{text} They look like ids or captions; choose others with `columns`. Or are they meant?", keep)
-
-
-def _is_fragment(name: str) -> bool:
-    is_unbalanced = any(name.count(opening) != name.count(closing) for opening, closing in ("()", "[]", "{}"))
-    return is_unbalanced or bool(re.search(r'":|^["\']|[,;:]$', name))

@@ -13,11 +13,12 @@ from ..runtime.data.readers.listing import Listing
 from ..runtime.data.readers.names import NameIndex
 from ..runtime.data.readers.questions import Question, Settings
 from ..runtime.data.readers.table_cells import MISSING, flag, is_flag, is_number, labels_in, unpack, whole
-from ..runtime.data.readers.table_labels import has_flags, separator_of
-from ..runtime.data.readers.table_text import Table, read_table
+from ..runtime.data.readers.table_labels import has_flags, has_row_per_label, separator_of
+from ..runtime.data.readers.table_text import Row, Table, read_table
 from .answers import with_settings
 from .inventory import Inventory, ends_of
 from .mask_sets import merged_patterns
+from .other_formats import NO_BOXES, other_format
 
 CLASS_HEADING = re.compile(r"class|categor|label|type|species|digit", re.IGNORECASE)
 # Things of which a data set has several images, the broadest first. The last three need "id" after them.
@@ -36,8 +37,7 @@ GROUP_WORDS = (
 )
 ID_ENDING = r"[\s_-]*(id|uid|no|nr|num|number|code)\.?"
 BOX_HEADINGS = re.compile(r"x_?min|y_?min|bbox.*|bounding.?box.*", re.IGNORECASE)
-BOX_LIST = re.compile(r"\A\S+\.\w{3,4}( \d+(,\d+){4})+ *$", re.MULTILINE)  # a Keras port of YOLO has these
-NO_BOXES = "is a table of boxes, which cnngen does not read. Export them as COCO, YOLO or Pascal VOC"
+PRESENCE_HEADING = re.compile(r"confidence|presen(t|ce)|exists?|positive|value|target|flag", re.IGNORECASE)
 BOOKKEEPING = {"annotation_id", "annotator", "created_at", "id", "lead_time", "updated_at"}  # Label Studio's
 MAX_NUMBERED_CLASSES = 20
 
@@ -47,8 +47,8 @@ def table_options(inventory: Inventory, options: DataOptions, task: str | None) 
     listing = Listing(inventory.root, replace(options, task=task or "multilabel"))
     index = NameIndex(image.name for image in find_images(listing))
     files = _find_tables(inventory, listing.options, index)
-    if BOX_LIST.search(ends_of(files[0])):
-        raise InputError(f"{files[0].path} {NO_BOXES}")
+    if what := other_format(ends_of(files[0])):
+        raise InputError(f"{files[0].path} is {what}")
     labels = read_table(files[0].path, index, options.header)
     listing.faults += labels.faults
     listing.check()
@@ -59,6 +59,8 @@ def table_options(inventory: Inventory, options: DataOptions, task: str | None) 
     if listing.options.group is None:
         _check_other_ids(labels, columns)
     has_lists = task == "multilabel" and not has_flags(labels, columns, task) and len(columns) == 1
+    if has_lists and has_row_per_label(labels, columns[0]):
+        _check_absent_labels(labels)
     # Roboflow has a column for the images that have no class.
     unlabelled = [name for name in labels.headings if name == "Unlabeled" and files[0].stem == "_classes"]
     return replace(
@@ -122,12 +124,23 @@ def _check_other_ids(labels: Table, targets: list[int]) -> None:
             raise Question(f"{labels.path}: several images share each {heading}. Do they belong together?", answers)
 
 
+def _check_absent_labels(labels: Table) -> None:
+    """With a row for each label, Open Images and others also have rows that say which labels an image lacks."""
+    for column, heading in enumerate(labels.headings):
+        says_which = PRESENCE_HEADING.fullmatch(heading) and all(map(is_flag, labels.cells(column)))
+        if says_which and (absent := [row for row in labels.rows if not flag(row.cells[column])]):
+            raise InputError(
+                f"{labels.path}:{absent[0].line}: {heading} is {absent[0].cells[column]}, but each row gives its "
+                "image a label. Remove the rows of labels that are absent"
+            )
+
+
 def _target_columns(labels: Table, options: DataOptions, task: str | None) -> list[int]:
     if options.columns:
         return table.target_columns(labels, options)
     columns = table.label_columns(labels, options)
     if len(list(filter(BOX_HEADINGS.fullmatch, labels.headings))) > 1 and task != "regression":
-        raise InputError(f"{labels.path} {NO_BOXES}, or name in `columns` what to predict for each whole image")
+        raise InputError(f"{labels.path} is {NO_BOXES}, or name in `columns` what to predict for each whole image")
     if {"annotation_id", "annotator"} <= set(labels.headings):
         columns = [column for column in columns if labels.headings[column] not in BOOKKEEPING]
         if len(columns) == 1:
@@ -170,10 +183,8 @@ def _table_task(labels: Table, columns: list[int]) -> str:
         text = f"{labels.path}: {heading} has {_describe(cells)}. Which task is it for?"
         return Question(text, {task: {"task": task} for task in tasks})
 
-    images = labels.cells(labels.image_column)
-    if len(set(zip(images, map(tuple, rows), strict=True))) > 1.1 * len(set(images)) and len(columns) == 1:
-        text = f"{labels.path} gives some images several rows. If these contradict each other, correct them."
-        raise Question(text, {"if each row adds a label": {"task": "multilabel"}})
+    if len(columns) == 1 and not any(is_number(c) and "." in c for c in distinct):
+        _check_one_row_each(labels, columns[0])
     if 2 * sum(map(is_number, cells)) > len(cells):  # the few that are not numbers are reported by their line
         if len(columns) > 1 or not all(cell.removeprefix("-").isdecimal() for cell in filter(is_number, distinct)):
             return "regression"
@@ -191,6 +202,16 @@ def _table_task(labels: Table, columns: list[int]) -> str:
     if any(len(names) > 1 and distinct.intersection(names) for names in lists) or len(set(pieces)) < len(pieces):
         raise question("multilabel", "classification")
     return "classification"
+
+
+def _check_one_row_each(labels: Table, column: int) -> None:
+    firsts: dict[str, Row] = {}
+    for row in labels.rows:
+        first = firsts.setdefault(image := row.cells[labels.image_column], row)
+        if first.cells[column] != row.cells[column]:
+            text = f"{labels.path}:{row.line}: {image} has another label at line {first.line}."
+            answers = {"if each row adds a label": {"task": "multilabel"}}
+            raise Question(f"{text} If such rows contradict each other, correct them.", answers)
 
 
 def _unpack(labels: Table, cell: str) -> list[str]:

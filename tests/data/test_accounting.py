@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.data.helpers import class_folders, images, labels, names, refusal, write
@@ -210,7 +211,9 @@ def test_classes_with_subfolders_may_include_train():
         DATA, *(f"{name}/{time}/{n}.png" for name in ("bus", "car", "train") for time in ("day", "night") for n in "12")
     )
     assert [outcome.spec["classes"] for outcome in answered()] == [["bus", "car", "train"], ["day", "night"]]
-    assert "classes or splits" in refusal(read_as, by_hand("classes = 2", 'format = "folders"'))
+    by_hand()
+    assert "classes or splits" in cnngen("render", "hand.toml", "-o", "project").stderr
+    assert "the data has 2: day, night" in refusal(read_as, by_hand("classes = 3", 'format = "folders"'))
 
 
 def test_a_folder_beside_train_may_be_a_split():
@@ -304,3 +307,93 @@ def test_a_fault_in_the_table_of_a_flat_split_names_its_line():
     images(class_folders(DATA / "train", a=2, b=2).parent, "val/v0.png", "val/v1.png")
     write(DATA / "val.csv", "image,label\nv0.png,a\nv1.png,typo\n")
     assert "val.csv:3" in refused()
+    assert answered("--skip", "val.csv")[0].sizes == {"train": 4}
+
+
+def test_a_table_whose_last_column_names_the_images_is_not_a_split_list():
+    write(class_folders(DATA, day=2, night=2) / "train.csv", "label,path\nx,day/0.png\ny,day/1.png\nx,night/0.png")
+    assert [outcome.spec["classes"] for outcome in answered()] == [["day", "night"], ["x", "y"]]
+
+
+def test_a_folders_names_may_lie_beside_its_images():
+    for day, listed in (("day1", ["bolt", "nut"]), ("day2", ["nut", "bolt"])):
+        write(DATA / day / "images/classes.txt", "\n".join(listed))
+        yolo(f"{day}_a", f"{day}_b", label=listed.index("bolt"), folder=day + "/{}")
+    assert initialised().counts == {"bolt": 4}
+
+
+@pytest.mark.parametrize(("name", "text"), [("classes.txt", "0 bolt\n1 nut"), ("objects.txt", "bolt\nnut")])
+def test_other_lists_of_yolo_names(name, text):
+    yolo("a", "b", label=1)
+    write(DATA / name, text)
+    assert initialised().counts == {"nut": 2}
+
+
+def test_background_images_may_repeat_the_names_of_others():
+    yolo("1", "2", folder="{}/day")
+    images(DATA, "images/night/1.jpg", "images/night/2.jpg", "images/previews/1.jpg")
+    assert initialised().sizes == {"train": 4}
+
+
+def test_a_yolo_folder_that_may_be_background_is_a_question():
+    yolo("a", "b", "c", folder="parts")
+    images(DATA, "belt/d.jpg", "belt/e.jpg", "cover.jpg")
+    assert [outcome.sizes for outcome in answered()] == [{"train": 5}, {"train": 3}]
+    write(DATA / "train.txt", "parts/a.jpg\nparts/b.jpg\nbelt/d.jpg\nbelt/e.jpg")
+    write(DATA / "val.txt", "parts/c.jpg")
+    assert initialised().sizes == {"train": 4, "val": 1}
+
+
+def test_a_yolo_val_folder_without_labels_stops_init():
+    yolo("a", "b", folder="{}/train")
+    images(DATA, "images/val/c.jpg", "images/val/d.jpg")
+    assert [outcome.spec["data"]["skip"] for outcome in answered()] == [["images/val"]]
+
+
+def test_corners_are_not_taken_for_a_centre_and_a_size():
+    corners = np.random.default_rng(0).uniform(0, 0.7, (10, 2))
+    for n, (x, y) in enumerate(corners):
+        write(images(DATA, f"p{n}.jpg") / f"p{n}.txt", f"0 {x} {y} {x + 0.25} {y + 0.25}")
+    assert "another convention" in answered()[0].output
+    for n, (x, y) in enumerate(corners):
+        write(DATA / f"p{n}.txt", f"0 {x + 0.125} {y + 0.125} 0.25 0.25")
+    assert initialised().counts == {"0": 10}
+
+
+@pytest.mark.parametrize("name", ["license_plates.csv", "credit_cards.csv"])
+def test_a_table_is_not_taken_for_a_licence(name):
+    write(images(DATA, "day1/a.png", "day2/b.png") / name, "image,kind\nday1/a.png,x\nday2/b.png,y")
+    assert [outcome.spec["classes"] for outcome in answered()] == [["day1", "day2"], ["x", "y"]]
+
+
+def test_splits_may_lie_inside_the_classes():
+    images(DATA, *(f"{name}/{split}/{n}.png" for name in "ab" for split in ("train", "test") for n in "12"))
+    outcome = initialised()
+    assert (outcome.sizes, outcome.spec["classes"]) == ({"train": 4, "test": 4}, ["a", "b"])
+
+
+def test_classes_may_lie_inside_batches():
+    images(DATA, *(f"set/{batch}/{name}/{n}.png" for name in "ab" for batch in ("day1", "day2") for n in "12"))
+    assert [outcome.spec["classes"] for outcome in answered()] == [["a", "b"], ["day1", "day2"]]
+
+
+def test_classes_with_subfolders_may_include_test():
+    images(DATA, *(f"{name}/{time}/{n}.png" for name in ("quiz", "test") for time in ("day", "night") for n in "12"))
+    assert answered()[0].spec["classes"] == ["quiz", "test"]
+
+
+def test_the_splits_may_spell_a_class_in_different_cases():
+    images(DATA, *(f"{folder}/{n}.png" for folder in ("train/Cat", "train/Dog", "val/cat", "val/dog") for n in "12"))
+    assert initialised().counts == {"Cat": 4, "Dog": 4}
+
+
+def test_a_column_of_widths_is_not_taken_for_numbered_classes():
+    images(
+        DATA, *(f"train/{label:03}/{label}_{n}.png" for label in (0, 1, 27) for n in "12"), "test/x.png", "test/y.png"
+    )
+    rows = "27,1,0,test/x.png\n27,0,1,test/y.png\n"
+    write(DATA / "test.csv", rows)
+    assert "several columns" in refused()
+    write(DATA / "test.csv", "Width,Roi.X1,ClassId,Path\n" + rows)
+    found = labels(initialised().manifest)
+    assert (found["test/x.png"], found["test/y.png"]) == ("000", "001")

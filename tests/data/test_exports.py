@@ -9,6 +9,7 @@ import pytest
 
 from tests.data.helpers import images, save, write
 from tests.data.journeys import DATA, answered, initialised, refused
+from tests.data.test_boxes import voc_text
 from tests.data.test_mask_labels import COLOURS, INDICES, SIZE, block, paletted
 
 pytestmark = pytest.mark.usefixtures("run")
@@ -187,3 +188,167 @@ def test_labelme_flags():
         write(DATA / f"{stem}.json", json.dumps({"flags": flags, "shapes": [], "imagePath": f"{stem}.jpg"}))
     outcome = initialised()
     assert (outcome.spec["task"], outcome.counts) == ("classification", {"fox": 3, "owl": 1})
+
+
+@pytest.mark.parametrize(
+    ("rest", "keys"),
+    [("", ""), (" 0", ""), (" 0.45 0.45 2 0.55 0.5 2", "kpt_shape: [2, 3]\n")],
+    ids=["boxes", "tracks", "pose"],
+)
+def test_cvat_ultralytics_yolo(rest, keys):
+    for subset, stems in (("Train", STEMS[:3]), ("Validation", STEMS[:2])):
+        photos(f"images/{subset}/{{}}.png", stems)
+        write(DATA / f"{subset}.txt", "".join(f"data/images/{subset}/{stem}.png\n" for stem in stems))
+        for stem in stems[:2]:
+            write(DATA / f"labels/{subset}/{stem}.txt", f"1 0.5 0.5 0.5 0.5{rest}\n")
+    write(
+        DATA / "data.yaml", f"Train: Train.txt\nValidation: Validation.txt\n{keys}names:\n  0: fox\n  1: owl\npath: ."
+    )
+    outcome = initialised()
+    assert (outcome.sizes, outcome.counts) == ({"train": 3, "val": 2}, {"owl": 4})
+    assert outcome.manifest.samples[0].boxes[0][:4] == (10, 8, 30, 24)
+
+
+def test_cvat_ultralytics_classification():
+    records = {f"{c}{stem}": {"path": f"{c}/{c}{stem}.jpg", "labels": [c]} for c in ("fox", "owl") for stem in STEMS}
+    photos("train/{}", [record["path"] for record in records.values()])
+    write(DATA / "train/labels.json", json.dumps(records))
+    assert initialised().counts == {"fox": 4, "owl": 4}
+    records["fox" + STEMS[0]]["labels"] = ["owl"]
+    write(DATA / "train/labels.json", json.dumps(records))
+    assert "labels.json looks like labels" in refused()
+
+
+LABEL_COLOURS = "0 0 0 background\n250 50 83 fox\n0 128 0 owl\n"
+
+
+def test_cvat_camvid():
+    photos("default/{}.jpg")
+    write(DATA / "label_colors.txt", LABEL_COLOURS)
+    write(DATA / "default.txt", "".join(f"/default/{stem}.jpg defaultannot/{stem}.png\n" for stem in STEMS))
+    for stem in STEMS:
+        save(DATA / f"defaultannot/{stem}.png", COLOURS[INDICES])
+    assert named_blocks(initialised()) == ["fox", "owl"]
+
+
+def test_cvat_cityscapes():
+    photos("imgsFine/leftImg8bit/default/{}_leftImg8bit.png")
+    write(DATA / "label_colors.txt", LABEL_COLOURS)
+    kinds = {"color": COLOURS[INDICES], "labelIds": INDICES, "instanceIds": INDICES * np.uint16(1000)}
+    for stem in STEMS:
+        for kind, mask in kinds.items():
+            save(DATA / f"gtFine/default/{stem}_gtFine_{kind}.png", mask)
+    assert named_blocks(initialised()) == ["fox", "owl"]
+
+
+def cvat_voc(boxes):
+    photos("JPEGImages/{}.jpg")
+    write(DATA / "labelmap.txt", "background:0,0,0::\nfox:250,50,83::\nowl:0,128,0::\n")
+    for kind in ("Main", "Action", "Layout", "Segmentation"):
+        write(DATA / f"ImageSets/{kind}/default.txt", "\n".join(STEMS))
+    for stem in STEMS:
+        write(DATA / f"Annotations/{stem}.xml", voc_text(boxes, SIZE))
+        save(DATA / f"SegmentationClass/{stem}.png", COLOURS[INDICES])
+        save(DATA / f"SegmentationObject/{stem}.png", np.uint8([[0, 0, 0], [128, 0, 0], [0, 128, 0]])[INDICES])
+
+
+def test_cvat_pascal_voc():
+    cvat_voc([])
+    assert named_blocks(initialised()) == ["fox", "owl"]
+    cvat_voc([("fox", 1, 1, 9, 9)])
+    boxes, masks = answered()
+    assert (boxes.counts, named_blocks(masks)) == ({"fox": 4}, ["fox", "owl"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "what"),
+    [
+        (
+            "img1/{}.xml",
+            "<annotation><imagesize></imagesize><object><name>fox</name><polygon/></object></annotation>",
+            "LabelMe",
+        ),
+        ("gt/gt.txt", "1,1,2.0,2.0,9.0,9.0,1,1,1.0\n2,1,2.0,2.0,9.0,9.0,1,1,1.0\n", "MOT"),
+        ("labelTxt/{}.txt", "1 1 9 1 9 9 1 9 fox 0", "not YOLO"),
+    ],
+)
+def test_a_format_that_is_not_read_gets_one_message(name, text, what):
+    photos("img1/{}.jpg")
+    for stem in STEMS:
+        write(DATA / name.format(stem), text)
+    assert what in (message := refused()) and message.count(name[-4:]) == 1
+
+
+def test_label_studio_brush_masks():
+    photos("images/photo{}.jpg", range(1, 4))
+    names = {
+        f"export/task-{n}-annotation-{n}-by-1-tag-{name}-0.png": (f"masks/photo{n}_{name}.png", block(column))
+        for n in range(1, 4)
+        for name, column in (("fox", 0), ("owl", 8))
+    }
+    for name, (_, mask) in names.items():
+        save(DATA / name, mask)
+    assert "masks/IMAGE_CLASS.png" in refused()
+    (DATA / "masks").mkdir()
+    for name, (better, _) in names.items():
+        (DATA / name).rename(DATA / better)
+    assert named_blocks(answered()[-1]) == ["fox", "owl"]
+
+
+def test_roboflow_folders_of_several_labels():
+    for name in ("fox", "owl", "fox owl"):
+        photos(f"train/{name}/{name}{{}}.jpg")
+    assert [outcome.spec["classes"] for outcome in answered()] == [["fox", "fox owl", "owl"], ["fox", "owl"]]
+
+
+def test_roboflow_classes_that_are_called_by_numbers():
+    photos("{}.jpg", ROBOFLOW["train"])
+    write(DATA / "train/_classes.csv", "Pixel Value, Class\n0, background\n1, 0\n2, 1")
+    for stem in ROBOFLOW["train"]:
+        save(DATA / f"{stem}_mask.png", INDICES)
+    assert named_blocks(initialised()) == ["0", "1"]
+
+
+def test_labelme_converted_to_coco():
+    photos("JPEGImages/{}.jpg")
+    photos("Visualization/{}.jpg")
+    triangle = {"category_id": 1, "bbox": [2, 2, 9, 9], "segmentation": [[2, 2, 11, 4, 6, 11]]}
+    document = {
+        "images": [{"id": n, "file_name": f"JPEGImages/{stem}.jpg"} for n, stem in enumerate(STEMS)],
+        "categories": [{"id": 0, "name": "_background_"}, {"id": 1, "name": "fox"}],
+        "annotations": [{"image_id": n} | triangle for n in range(4)],
+    }
+    write(DATA / "annotations.json", json.dumps(document))
+    assert [outcome.spec["classes"] for outcome in answered()] == [["fox"], ["background", "fox"]]
+
+
+def test_labelme_boxes_converted_to_voc():
+    photos("JPEGImages/{}.jpg")
+    photos("AnnotationsVisualization/{}.jpg")
+    write(DATA / "class_names.txt", "_background_\nfox\nowl")
+    for stem in STEMS:
+        write(DATA / f"Annotations/{stem}.xml", voc_text([("fox", 1, 1, 9, 9)], SIZE))
+    assert [sample.name for sample in initialised().manifest.samples] == [f"JPEGImages/{stem}.jpg" for stem in STEMS]
+
+
+def labelme_polygons(stem, names):
+    shapes = [{"label": name, "points": [[8 * n, 8], [8 * n + 7, 9], [8 * n, 25]]} for n, name in enumerate(names)]
+    write(DATA / f"{stem}.json", json.dumps({"shapes": shapes, "imagePath": f"{stem}.jpg"}))
+
+
+def test_labelme_objects_that_are_numbered_in_their_labels():
+    photos("{}.jpg")
+    for count, stem in zip((1, 2, 3, 1), STEMS, strict=True):
+        labelme_polygons(stem, [*(f"person-{n + 1}" for n in range(count)), "sofa"])
+    merged, kept = answered()
+    assert (merged.counts, len(kept.counts)) == ({"person": 7, "sofa": 4}, 4)
+    labelme_polygons(STEMS[0], ["person-2"])
+    assert len(initialised().counts) == 4
+
+
+def test_labelme_files_without_their_images():
+    for stem in STEMS:
+        labelme_polygons(stem, ["fox", "__ignore__"])
+    assert "copy them into the folder" in refused()
+    photos("{}.jpg")
+    assert initialised("--task", "detection").counts == {"fox": 4}

@@ -210,6 +210,8 @@ INDICES = block(0, 1) + block(8, 2)
         (INDICES, "class_names.txt", "__ignore__\n_background_\nred fox\nowl\n"),
         (INDICES, "classes.txt", "red fox\r\nowl\r\n"),
         (INDICES * 100, "labels.json", '{"owl": 200, "red fox": 100}'),
+        (INDICES, "legend.csv", "value,name\n0,background\n1,red fox\n2,owl"),
+        (INDICES, "meta.json", '{"classes": ["background", "red fox", "owl"]}'),
         (INDICES, "data.yaml", "names:\n  0: background\n  1: red fox\n  2: owl"),
         (COLOURS[INDICES], "labelmap.txt", "# label:color\nbackground:0,0,0::\nowl:0,128,0::\nred fox:250,50,83::"),
         (
@@ -270,3 +272,30 @@ def test_a_few_smoothed_masks_among_sharp_ones():
 def test_a_class_that_only_some_masks_have_is_not_an_instance():
     with_masks(block(0, 1), INDICES, block(0, 1), INDICES)
     assert len(initialised().spec["classes"]) == 3
+
+
+@pytest.mark.parametrize("manual", ["manual/vessel_{}.png", "expert/gt00{}.png", "manual/{}.jpg"])
+def test_a_second_folder_of_masks_is_a_question_whatever_its_names(manual):
+    layout("images/{}.png", [manual, "mask/{}.png"])
+    assert [blocks(outcome)[:2] for outcome in answered()] == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("kind", ["colours", "steps", "spread"])
+def test_instances_may_be_numbered_by_any_values(kind):
+    palette = np.uint8([[0, 0, 0], [128, 0, 0], [0, 128, 0], [128, 128, 0], [0, 0, 128]])
+    numbered = [sum(block(8 * n, n + 1) for n in range(count)) for count in (3, 1, 4, 2, 2)]
+    ways = {
+        "colours": lambda mask: palette[mask],
+        "steps": lambda mask: mask * 50,
+        "spread": lambda mask: (mask * (255 / mask.max())).round().astype(np.uint8),
+    }
+    with_masks(*map(ways[kind], numbered))
+    assert "number the instances" in refused()
+    assert blocks(initialised("--threshold", "1")) == [1, 1, 1, 0, 0]
+
+
+def test_stray_pixels_are_not_classes():
+    strays = block(0)
+    strays[9, 2], strays[3, 30] = 253, 2
+    with_masks(strays, block(0), block(0))
+    assert (initialised().mask() == block(0, 1)).all()

@@ -144,6 +144,8 @@ class Manifest:
     read_pixels: Callable[[Sample], np.ndarray] | None = None  # (H, W, C), for images that are not image files
     # only: not folders
     sources: set[str] = field(default_factory=set)  # the label files, split lists and class lists that were read
+    # only: not folders
+    overhanging: list[str] = field(default_factory=list)  # the places of boxes that reached well outside their image
     # only: masks
     mask_values: list[int | str] | None = None  # what `DataOptions.mask_values` would be for this data
     # only: high_depth

@@ -103,6 +103,8 @@ def clipped_corners(listing: Listing, place: str, corners: Sequence[float], fram
     clipped = max(left, 0.0), max(top, 0.0), min(right, frame.width), min(bottom, frame.height)
     if clipped != tuple(corners):
         listing.repairs["Clipped boxes to their image"].append(place)
+    if max(-left / frame.width, -top / frame.height, right / frame.width - 1, bottom / frame.height - 1) > 0.03:
+        listing.overhanging.append(place)
     if frame.orientation != 1:
         listing.repairs["Turned boxes upright with their photo"].append(place)
     return clipped

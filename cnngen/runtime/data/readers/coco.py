@@ -113,7 +113,7 @@ def _mark(listing: Listing, place: str, record: Record, frame: Frame, name: str)
 
 
 def _categories(listing: Listing, file: File, document: Record, used: set[str]) -> dict[str, str]:
-    """Each category's name by its id. Roboflow adds one that only heads the others, which is not a class."""
+    """Each category's name by its id. Roboflow's root category and LabelMe's background are not classes."""
     names: dict[str, str] = {}
     parents = set()
     for place, record in _records(listing, file, document, "categories"):
@@ -122,8 +122,8 @@ def _categories(listing: Listing, file: File, document: Record, used: set[str]) 
                 raise InputError(f"the id {key} is used twice. Give each category its own")
             parents.add((str(record.get("supercategory")), key))
     for key in sorted(names, key=natural_order):
-        is_root = key not in used and any(parent == names[key] and child != key for parent, child in parents)
-        if not is_root:
+        is_root = any(parent == names[key] and child != key for parent, child in parents)
+        if key in used or not (is_root or names[key] in ("_background_", "__background__", "__ignore__")):
             listing.class_id(names[key], file.path)
     return names
 

@@ -9,16 +9,18 @@ from ...common.files import is_image, natural_order, walk
 from ...common.messages import first_few
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import check_renaming, final_name, named_classes, number_classes, plain_name
+from .folder_tables import classes_from_rows
 from .groups import group_by_name
 from .layout import chosen_splits, image_places, is_skipped, locate, prefix_of, split_of
 from .names import NameIndex
-from .split_lists import choose_splits, classes_from_rows
+from .split_lists import choose_splits
 
 
 class Folder(NamedTuple):
     """A folder that holds images."""
 
     path: str
+    prefix: str  # how its images' names begin: its path under the root
     parts: tuple[str, ...]  # the end of its path: wrappers and splits are cut off until the class comes first
     files: list[str]
 
@@ -31,9 +33,8 @@ def read(root: Path, options: DataOptions) -> Manifest:
     found = {folder.parts[0]: folder.path for _, folder in folders}
     classes, numbers = number_classes({name: found[name] for name in sorted(found, key=natural_order)}, options)
     splits: dict[str, list[Sample]] = {}
-    for split, (path, parts, files) in folders:
-        prefix, label = prefix_of(path, root), numbers[parts[0]]
-        splits.setdefault(split, []).extend(Sample(path + os.sep + file, prefix + file, label) for file in files)
+    for split, (path, prefix, parts, files) in folders:
+        splits.setdefault(split, []).extend(Sample(path + os.sep + f, prefix + f, numbers[parts[0]]) for f in files)
     # only: val or test
     splits = choose_splits(root, splits, options, notes)
     # only: group
@@ -56,7 +57,7 @@ def _class_folders(root: Path, options: DataOptions, notes: list[str]) -> list[t
     # only: images or val or test
     folders = _take_chosen(root, options, folders, splits)
     # only: skip
-    folders, *chosen = (_without_skipped(root, options, each) for each in (folders, *splits.values()))
+    folders, *chosen = (_without_skipped(options, each) for each in (folders, *splits.values()))
     # only: skip
     splits = dict(zip(splits, chosen, strict=True))
     folders = unwrap(folders, known)
@@ -73,11 +74,8 @@ def _class_folders(root: Path, options: DataOptions, notes: list[str]) -> list[t
         members = unwrap(members, known)
         tops = {folder.parts[0].casefold() for folder in members if folder.parts}
         if found and members and len(tops) < 2 and not tops & known:  # as in test/1.jpg or test/images/1.jpg
-            if split == "val":
-                fix = "Sort them into some, or set `labels` to a table of their classes"
-                raise InputError(f"the images in {members[0].path} are not in class folders of train. {fix}")
             members = [folder._replace(parts=()) for folder in members]
-        known |= tops
+        known |= tops if split == "train" else set()
         found += [(split, folder) for folder in members if folder.parts]
         notes += [f"Left out {folder.path}: not in a class folder" for folder in members if not folder.parts]
     return found
@@ -86,8 +84,11 @@ def _class_folders(root: Path, options: DataOptions, notes: list[str]) -> list[t
 def image_folders(place: Path) -> list[Folder]:
     if not place.is_dir():
         raise InputError(f"the data folder {place} does not exist")
-    tree = ((parts, list(filter(is_image, names))) for parts, names in walk(str(place)))
-    return [Folder(os.path.join(place, *parts), (*map(plain_name, parts),), files) for parts, files in tree if files]
+    return [
+        Folder(os.path.join(place, *parts), "/".join([*parts, ""]), tuple(map(plain_name, parts)), files)
+        for parts, names in walk(str(place))
+        if (files := list(filter(is_image, names)))
+    ]
 
 
 def unwrap(folders: list[Folder], known: set[str]) -> list[Folder]:
@@ -101,27 +102,18 @@ def unwrap(folders: list[Folder], known: set[str]) -> list[Folder]:
 
 def _split_folders(folders: list[Folder], known: set[str]) -> dict[str, str]:
     """The top folders that are splits. Beside "bus", a folder "train" may be a class."""
-    inside: dict[str, set[str]] = {}
-    for folder in filter(lambda folder: folder.parts, folders):
-        inside.setdefault(folder.parts[0], set()).update(folder.parts[1:2])
-    splits = {top: split for top in inside if (split := split_of(top))}
-    others = [top for top in inside if top not in splits]
-    if any(top.casefold() in known for top in others or splits) and (others or not any(inside.values())):
-        return {top: split for top, split in splits.items() if top.casefold() not in known}
-    if others and not any(inside[top] for top in splits):
-        return {}
-    classes = {name for top, split in splits.items() if split == "train" for name in inside[top]}
-    if classes and (unclear := [top for top in others if inside[top] & classes or (len(splits) == 1 and not known)]):
-        fix = "Name the classes in `classes`, or give it as `val` or `test`, or list it in `skip`"
-        raise InputError(f'cannot tell whether "{unclear[0]}" and "train" are classes or splits. {fix}')
-    return splits
+    splits = {folder.parts[0]: split_of(folder.parts[0]) for folder in folders if folder.parts}
+    nested = {folder.parts[0] for folder in folders if len(folder.parts) > 1}
+    if not (nested and all(splits.values())) and known.intersection(map(str.casefold, splits)):
+        return {top: split for top, split in splits.items() if split and top.casefold() not in known}
+    are_splits = all(splits.values()) or any(map(splits.get, nested))
+    return {top: split for top, split in splits.items() if split and are_splits}
 
 
-def _without_skipped(root: Path, options: DataOptions, folders: list[Folder]) -> list[Folder]:
+def _without_skipped(options: DataOptions, folders: list[Folder]) -> list[Folder]:
     kept = []
     for folder in folders:
-        prefix = prefix_of(folder.path, root)
-        if files := [file for file in folder.files if not is_skipped(prefix + file, options)]:
+        if files := [file for file in folder.files if not is_skipped(folder.prefix + file, options)]:
             kept.append(folder._replace(files=files))
     return kept
 
@@ -132,7 +124,7 @@ def _labelled_by_table(root: Path, options: DataOptions, splits: dict[str, list[
         return splits
     classes = {folder.parts[0] for folder in unwrap(splits["train"], set()) if folder.parts}
     loose = {
-        prefix_of(folder.path, root) + file: (split, folder.path, file)
+        folder.prefix + file: (split, folder, file)
         for split in ("val", "test")
         for folder in splits[split]
         for file in folder.files
@@ -143,8 +135,8 @@ def _labelled_by_table(root: Path, options: DataOptions, splits: dict[str, list[
     if missing := [name for name, (split, _, _) in loose.items() if split in labelled and name not in labels]:
         raise InputError(f"{options.labels} gives no class to {first_few(missing, 5)}. Add rows, or remove the images")
     splits = {split: [f for f in own if split not in labelled or classes & {*f.parts}] for split, own in splits.items()}
-    for name, (split, path, file) in loose.items():
-        splits[split] += [Folder(path, (labels[name],), [file])] if name in labels else []
+    for name, (split, folder, file) in loose.items():
+        splits[split] += [folder._replace(parts=(labels[name],), files=[file])] if name in labels else []
     return splits
 
 
@@ -156,6 +148,7 @@ def _take_chosen(
     rest = []
     for place, own_split in image_places(root, options).items():
         for folder in folders if place == root else image_folders(place):
+            folder = folder._replace(prefix=prefix_of(folder.path, root))
             path = Path(os.path.abspath(folder.path))
             if own_split:
                 splits[own_split].append(folder)

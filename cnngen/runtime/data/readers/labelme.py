@@ -117,6 +117,9 @@ def _read_shape(listing: Listing, place: str, shape: Record, frame: Frame) -> Bo
     if listing.options.task == "segmentation":
         region = make_region(listing, place, [outline], frame, name)
         return _painted_region(listing, place, shape, outline, frame) if region and kind == "mask" else region
+    if name in ("_background_", "__ignore__"):
+        listing.repairs["Left out, shapes that mark background or a void"].append(place)
+        return None
     corners = min(outline[::2]), min(outline[1::2]), max(outline[::2]), max(outline[1::2])
     return make_box(listing, place, corners, frame, name)
 

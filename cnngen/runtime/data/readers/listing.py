@@ -32,6 +32,7 @@ class Listing:
         self.faults: list[str] = []
         self.repairs: dict[str, list[str]] = defaultdict(list)  # what was done, and everywhere that it was done
         self.sources: set[str] = set()  # the label files, split lists and class lists that were read
+        self.overhanging: list[str] = []  # where boxes were clipped by more than a slip of the hand
         self.background = ""  # the class of the pixels outside every region, which comes first
         self._class_ids: dict[str, int] = {}
         self._class_places: dict[str, str] = {}
@@ -80,7 +81,8 @@ class Listing:
         splits = {split: samples for split, samples in self.splits.items() if samples}
         sizes = ", ".join(f"{len(samples):,} {split}" for split, samples in splits.items())
         repairs = [f"{what} ({len(places):,}): {first_few(places, 5)}" for what, places in self.repairs.items()]
-        return Manifest(self.root, classes, splits, [*self.notes, f"Images: {sizes}", *repairs], sources=self.sources)
+        notes = [*self.notes, f"Images: {sizes}", *repairs]
+        return Manifest(self.root, classes, splits, notes, sources=self.sources, overhanging=self.overhanging)
 
     def _number_classes(self, declared: bool) -> list[str]:
         options, is_named = self.options, bool(named_classes(self.options))

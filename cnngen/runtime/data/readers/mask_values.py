@@ -84,6 +84,8 @@ def _files_by_value(paths: list[str], options: DataOptions) -> dict[Value, list[
     painted = [ink for ink in inks if ink.in_palette]
     palettes_differ = len({ink.value for ink in painted}) < len(painted)
     by_colour = None in values or (not merges_values and (palettes_differ or len(colours) < len(values)))
+    if by_colour and (deep := [ink for ink in inks if ink.colour is None]):
+        raise InputError(f"{inks[deep[0]][0]} holds numbers, but other masks hold colours. Save them alike")
     files: dict[Value, list[str]] = defaultdict(list)
     for ink, holders in inks.items():
         files[str(ink.colour) if by_colour or ink.value is None else ink.value] += holders

@@ -17,7 +17,7 @@ from .mask_files import MaskReader, as_value, count_inks
 from .mask_layers import add_layers, by_layer, gather_layers
 from .mask_values import discover_values, tied_values
 from .paired_splits import choose_images, find_lists
-from .pairs import bare_stem, pair, role_of
+from .pairs import bare_stem, pair, role_by_place, role_of
 
 MAX_MASK_VALUES = 32  # a picture with more is taken for a photograph
 
@@ -48,8 +48,7 @@ def read(root: Path, options: DataOptions) -> Manifest:
 
 def masks_among(files: list[File]) -> list[File]:
     """Those whose nearest telling folder is one of labels, or that are named like "07_mask" beside an image "07"."""
-    roles = {folders: list(filter(None, map(role_of, folders))) for folders in {file.folders for file in files}}
-    in_folders = [file for file in files if roles[file.folders][-1:] == ["label"]]
+    in_folders = [file for file in files if role_by_place(file) == "label"]
     if 0 < len(in_folders) < len(files):
         return in_folders
     named = {file for file in files if role_of(file.stem) == "label"}

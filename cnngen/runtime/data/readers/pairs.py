@@ -17,17 +17,22 @@ from .names import UPLOAD_PREFIX
 
 IMAGE_WORD = re.compile(r"im(age|g)s?|inputs?|photos?|frames?|rgb|sat|leftimg8bit")
 LABEL_WORD = re.compile(r"masks?|labels?|ann(ots?|otations?|s)?|gt(fine)?|(ground)?truths?|seg(mentations?)?|trimaps?")
+PREVIEW_WORD = re.compile(r"visuali[sz](ations?|ed)|viz|previews?|overlays?|thumb(nail)?s")
 ROLE_WORD = f"{IMAGE_WORD.pattern}|{LABEL_WORD.pattern}"
 AFFIX = re.compile(rf"^({ROLE_WORD})[-_. ]?|([-_. ]({ROLE_WORD}|l|labelids))+$")
 
 
 @cache
 def role_of(folder: str) -> str | None:
-    """Reads "image" or "label" from a name such as "JPEGImages", "ground_truth" or "trainannot"."""
+    """Reads "image", "label" or "preview" from a name such as "JPEGImages", "trainannot" or "Visualization"."""
     plain = [match["rest"] or "" if (match := SPLIT_WORD.fullmatch(word)) else word for word in words(folder)]
-    if any(map(LABEL_WORD.fullmatch, plain)):
-        return "label"
-    return "image" if any(map(IMAGE_WORD.fullmatch, plain)) else None
+    roles = {"preview": PREVIEW_WORD, "label": LABEL_WORD, "image": IMAGE_WORD}
+    return next((role for role, word in roles.items() if any(map(word.fullmatch, plain))), None)
+
+
+def role_by_place(file: File) -> str | None:
+    """That of the nearest folder above a file that has one."""
+    return next(filter(None, map(role_of, reversed(file.folders))), None)
 
 
 def bare_stem(file: File) -> str:
@@ -65,6 +70,7 @@ def pair(listing: Listing, images: Sequence[File], labels: Sequence[File], kind:
         lambda file: (file.split, loose_stem(file)),
         loose_stem,
     ]
+    images = _originals(images)
     labels = with_image_stems(labels, images)
     pairs: dict[File, File] = {}
     for key in keys:
@@ -92,6 +98,13 @@ def pair(listing: Listing, images: Sequence[File], labels: Sequence[File], kind:
     return pairs
 
 
+def _originals(images: Sequence[File]) -> list[File]:
+    """Without the masks and previews that an export keeps under their images' names."""
+    derived = {image for image in images if role_by_place(image) in ("label", "preview")}
+    stems = {image.stem for image in images if image not in derived}
+    return [image for image in images if image not in derived or image.stem not in stems]
+
+
 def _check_leftovers(listing: Listing, images: list[File], labels: list[File], kind: str) -> None:
     """Label files without an image, beside images without labels, mean that the pairing has failed."""
     if labels and not images:
@@ -100,7 +113,7 @@ def _check_leftovers(listing: Listing, images: list[File], labels: list[File], k
         return
     if shared := {*map(loose_stem, images)} & {*map(loose_stem, labels)}:
         files = first_few((file.name for file in images + labels if loose_stem(file) == min(shared)), 6)
-        raise InputError(f"cannot tell which {kind} goes with which image: {files}. Set `images` and `labels`")
+        raise InputError(f"cannot tell which {kind} file goes with which image: {files}. Set `images` and `labels`")
     raise InputError(
         f"the names of the images and the {kind} files in {listing.root} do not match.\n"
         f"  {counted(len(images), 'image')} without labels: {first_few((file.name for file in images), 5)}\n"

@@ -7,7 +7,6 @@ from ...common.errors import InputError
 from ...common.files import is_image, read_text
 from ...common.messages import counted, first_few, itemised
 from ..manifest import DataOptions, Sample
-from .classes import plain_name
 from .layout import SPLIT_WORD, chosen_splits, prefix_of, split_of
 from .names import NameIndex
 
@@ -72,29 +71,3 @@ def names_in(path: Path, index: NameIndex, split: str) -> set[str]:
     if faults:
         raise InputError(itemised(f"{counted(len(faults), 'fault')} in {path}:", faults))
     return names
-
-
-def classes_from_rows(paths: list[Path], index: NameIndex, classes: set[str]) -> dict[str, str]:
-    """The class of each image that a row names: the row's first cell that is one of `classes`."""
-    labels: dict[str, str] = {}
-    known, faults = {spell(name): name for spell in (str.casefold, str) for name in classes}, []
-    for path in paths:
-        for position, (number, line, _) in enumerate(listed_entries(read_text(path))):
-            cells = [
-                plain_name(cell.strip(' "'))
-                for cell in re.split(r"[\t,;]" if re.search(r"[\t,;]", line) else " ", line)
-            ]
-            image = image_in(line, index)
-            label = next(
-                filter(None, (known.get(cell, known.get(cell.casefold())) for cell in cells if cell != image)), None
-            )
-            if label and len(index.matches(image)) == 1:
-                if labels.setdefault(index.find(image), label) != label:
-                    faults.append(f"{path}:{number}: an earlier row gives {image} another class")
-            elif position or is_image(image):  # the first row may be one of headings
-                faults.append(
-                    f"{path}:{number}: expected one unsorted image, and a class ({first_few(sorted(classes), 5)})"
-                )
-    if faults:
-        raise InputError(itemised(f"{counted(len(faults), 'fault')} in the table of classes:", faults))
-    return labels

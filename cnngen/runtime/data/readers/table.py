@@ -21,7 +21,7 @@ from .table_text import PROBED_LINES, Table, read_table
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")  # the last three only to say that they are not read
 SPLIT_HEADINGS = ("split", "set", "subset", "partition", "usage")
 SPLIT_FLAG = re.compile(r"is_(train(ing)?|val(id|idation)?|test)", re.IGNORECASE)
-NOT_LABELS = re.compile(r"readme|licen[cs]e|submission|^~\$", re.IGNORECASE)
+NOT_LABELS = re.compile(r"readme|(licen[cs]e|credit|attribution)s?($|\.)|submission|^~\$", re.IGNORECASE)
 
 
 def read(root: Path, options: DataOptions) -> Manifest:

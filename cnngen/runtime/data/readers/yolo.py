@@ -12,9 +12,11 @@ from .boxes import annotated, frame_of, make_box, number
 from .finding import find_files, find_images, find_labels
 from .layout import File, prefix_of
 from .listing import Listing
+from .names import NameIndex
 from .paired_splits import Lists, choose_images, find_lists
-from .pairs import loose_stem, pair, role_of, with_image_stems
+from .pairs import loose_stem, pair, role_by_place, role_of, with_image_stems
 from .regions import add_background, make_region, with_painter
+from .split_lists import image_in, listed_entries
 from .yolo_config import (
     NAMES_FILE,
     PATHS_NOT_FOUND,
@@ -27,6 +29,7 @@ from .yolo_config import (
 
 YOLO_LINE = re.compile(rb"^\W*\d+(\.0*)?([ \t]+[-+]?\d*\.?\d+([eE][-+]?\d+)?){4}", re.MULTILINE)
 BACKGROUND_FOLDER = re.compile(r"background|negative|empty", re.IGNORECASE)
+WRONG_LENGTH = "expected 5 values between spaces (class, x, y, width, height)"
 SLACK = 0.1  # how far a fraction may lie outside 0 to 1 before it is taken for a number of pixels
 MAX_FAULTS = 10  # more than this, on most of the lines, mean that the files are in another format
 
@@ -45,7 +48,7 @@ def read(root: Path, options: DataOptions) -> Manifest:
     lists = (config_splits(listing, *next(iter(configs.items()))) if configs else {}) or find_lists(listing)
     has_keypoints = any("kpt_shape" in config for config in configs.values())
 
-    chosen = choose_images(listing, images, pairs, lists, _background(root, images, pairs, lists))
+    chosen = choose_images(listing, images, pairs, lists, _background(listing, images, pairs, lists))
     if (lost := listing.repairs.get(PATHS_NOT_FOUND)) and (unlisted := pairs.keys() - {image for image, _ in chosen}):
         raise InputError(f"{min(unlisted).path} is in no split. Correct the YAML file's {first_few(lost)}")
     mark_count = 0
@@ -56,7 +59,8 @@ def read(root: Path, options: DataOptions) -> Manifest:
                 marks = _read_file(listing, label.path, frame, names[label.prefix], has_keypoints)
         mark_count += len(marks)
         listing.splits[split].append(annotated(listing, image, label.path if label else None, frame, marks))
-    if len(listing.faults) > max(MAX_FAULTS, mark_count):
+    misshapen = sum(WRONG_LENGTH in fault for fault in listing.faults)
+    if len(listing.faults) > max(MAX_FAULTS, mark_count) or (misshapen > 2 and not mark_count):
         raise InputError(
             f"the text files in {root} are not YOLO labels for {options.task}. The first fault is:\n"
             f"  {listing.faults[0]}\nConvert them to YOLO, VOC or COCO, or list them in `skip` if they are not labels"
@@ -76,28 +80,30 @@ def _label_files(listing: Listing, images: list[File]) -> list[File]:
     return [file for file in files if file in named or YOLO_LINE.search(Path(file.path).read_bytes()[:1000])]
 
 
-def _background(root: Path, images: list[File], pairs: Mapping[File, File], lists: Lists) -> list[File]:
+def _background(listing: Listing, images: list[File], pairs: Mapping[File, File], lists: Lists) -> list[File]:
     """The images that are part of the data set even if none in their folder has a label file."""
     splits, stems = {image.split for image in pairs}, {image.stem for image in pairs}
-    places = [prefix_of(path, root) for paths in lists.values() for path in paths if path.is_dir()]
+    places = [prefix_of(path, listing.root) for paths in lists.values() for path in paths if path.is_dir()]
     for image in {image.prefix: image for image in pairs}.values():  # the innermost folder of images or of a split
         above = [name for name in image.folders if role_of(name) == "image"] or image.folders[: bool(image.split)]
         places += [image.prefix[: f"/{image.prefix}".rindex(f"/{name}/") + len(name) + 1] for name in above[-1:]]
     inside = tuple({place for place in places if any(image.name.startswith(place) for image in pairs)})
-    folders: dict[str, list[File]] = {}
-    for image in images:
-        if (
-            "label" not in map(role_of, image.folders[-1:])
-            and image.split in splits
-            and (image.name.startswith(inside) or BACKGROUND_FOLDER.search("/".join(image.folders)))
-        ):
-            folders.setdefault(image.prefix, []).append(image)
-    # A folder that repeats the labelled images' names holds copies, such as previews, unless it says otherwise.
-    return [
-        members[0]
-        for prefix, members in folders.items()
-        if BACKGROUND_FOLDER.search(prefix) or not all(image.stem in stems for image in members)
-    ]
+
+    texts = [read_text(path) for paths in lists.values() for path in paths if path.is_file()]
+    index = NameIndex(image.name for image in images if texts)
+    entries = (index.matches(image_in(line, index)) for text in texts for _, line, _ in listed_entries(text))
+    listed = {names[0] for names in entries if len(names) == 1}
+
+    def is_background(image: File) -> bool:
+        role = role_by_place(image)
+        if image.split not in splits or role in ("label", "preview"):
+            return False
+        if listing.options.images or image.name in listed or BACKGROUND_FOLDER.search("/".join(image.folders)):
+            return True
+        # Outside a folder of images, one that repeats the labelled images' names is likely to hold copies.
+        return image.name.startswith(inside) and (role == "image" or image.stem not in stems)
+
+    return list(filter(is_background, images))
 
 
 def _note_background(listing: Listing, images: list[File]) -> None:
@@ -118,7 +124,8 @@ def _read_file(listing: Listing, path: str, frame: Frame, names: Names, has_keyp
         if not (fields := line.partition("#")[0].split()):
             continue
         with listing.at(place := f"{path}:{line_number}"):
-            fractions = _fractions(fields[1:5] if has_keypoints else fields[1:])
+            has_track = len(fields) == 6 and fields[5].isdecimal()  # CVAT numbers a video's objects
+            fractions = _fractions(fields[1:5] if has_keypoints or has_track else fields[1:])
             label = f"{number(fields[0], 'the class'):g}"
             if not label.isdecimal() or (names and label not in names):
                 allowed = f"one of the {len(names)} named classes, counted from 0" if names else "a whole number from 0"
@@ -132,7 +139,7 @@ def _read_file(listing: Listing, path: str, frame: Frame, names: Names, has_keyp
 
 def _fractions(fields: list[str]) -> list[float]:
     if len(fields) < 4 or len(fields) % 2:
-        raise InputError(f"expected 5 values between spaces (class, x, y, width, height), found {len(fields) + 1}")
+        raise InputError(f"{WRONG_LENGTH}, found {len(fields) + 1}")
     values = [number(field, "a coordinate") for field in fields]
     if outside := [value for value in values if not -SLACK <= value <= 1 + SLACK]:
         raise InputError(f"{outside[0]:g} is not a fraction from 0 to 1. Divide pixels by the image's width and height")

@@ -69,11 +69,13 @@ def read_name_lists(listing: Listing, configs: dict[File, Config]) -> dict[File,
 
 
 def names_by_folder(listing: Listing, lists: dict[File, Names], prefixes: Iterable[str]) -> dict[str, Names]:
-    """For each folder of labels, the names in the lists in or above it, or else in all. These must agree."""
+    """For each folder of labels, the names in the lists in or above it, or else in the nearest. These must agree."""
     by_folder: dict[str, Names] = {}
     used = set()
     for prefix in prefixes:
-        own = [file for file in lists if prefix.startswith(file.prefix)] or list(lists)
+        shared = {file: len(posixpath.commonpath([prefix, file.prefix])) for file in lists}
+        own = [file for file in lists if prefix.startswith(file.prefix)]
+        own = own or [file for file in lists if shared[file] == max(shared.values())]
         by_folder[prefix] = names = {key: name for file in own for key, name in lists[file].items()}
         if not all(lists[file].items() <= names.items() for file in own):
             raise _disagreement(listing, prefix, {file: lists[file] for file in own})
