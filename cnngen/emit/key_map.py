@@ -29,6 +29,10 @@ def key_map_lines(key_maps: Iterable[KeyMap], network: Network) -> list[str]:
     return [f"key_map = {layers!r}" if layers else "key_map: dict[str, str] = {}", *loops]
 
 
+def library_names(libraries: Iterable[str]) -> str:
+    return " or ".join(f"{library}'s" for library in libraries)
+
+
 def block_line(theirs: str, copies: list[str]) -> str:
     if len(copies) == 1:
         theirs = re.sub(r"\{i(?: \+ (\d+))?\}", lambda counter: counter[1] or "0", theirs)

@@ -12,7 +12,7 @@ from ..presets import all_presets
 from ..spec.inputs import SIGNAL
 from .classes import write_classes
 from .formatting import fill
-from .loading_note import loading_note
+from .loading_note import IN_A_PROJECT, loading_method, loading_note
 from .text import INDENT, LINE_LENGTH, in_docstring, printable
 
 LAYER_CLASSES = Path(__file__).with_name("layer_classes.py")
@@ -28,7 +28,8 @@ SINGLE_SCORE_PREDICT = (
 )
 
 
-def model_source(plan: Plan) -> str:
+def model_source(plan: Plan, in_project: bool = False) -> str:
+    """Outside a project, a model with `weights` has a method that loads them."""
     architecture, network = plan.architecture, plan.network
     *blocks, model = classes = write_classes(architecture, network, plan.model.init.value)
     predict = SINGLE_SCORE_PREDICT if architecture.single_score else plan.task.predict_code
@@ -38,15 +39,17 @@ def model_source(plan: Plan) -> str:
     imports = [line for name, line in IMPORTS.items() if name in used]
     docstrings = {block.name: docstring([block.note], depth=1) for block in blocks if printable(block.note or "")}
     docstrings[model.name] = class_docstring(plan, takes_count=architecture.count_name in model.parameters)
+    note = [IN_A_PROJECT] if plan.transfer and in_project else loading_note(plan)
     return fill(
         "model.py",
-        docstring=docstring([summary(plan), *origin(plan)], verbatim=loading_note(plan)),
+        docstring=docstring([summary(plan), *origin(plan)], verbatim=note),
         imports=[*imports, "from torch import Tensor, nn", *own_imports(network)],
         helpers=helpers,
         classes=classes,
         docstrings=docstrings,
         predict_summary=network.input_kind.worded(plan.task.predict_summary),
         predict=predict,
+        loading=loading_method(plan) if plan.transfer and not in_project else None,
     )
 
 

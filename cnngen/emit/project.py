@@ -49,7 +49,7 @@ def project_files(plan: Plan, out: Path, package: bool, owned_scripts: list[str]
     jobs |= {path: job_of(text) for path, text in (marker | runtime).items()}
     return {
         **marker,
-        "model.py": model_source(plan),
+        "model.py": model_source(plan, in_project=True),
         "constants.py": fill("constants.py", **values),
         **scripts,
         "README.md": fill("README.md", **values, jobs=jobs),

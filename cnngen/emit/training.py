@@ -62,7 +62,7 @@ def constants(plan: Plan, out: Path) -> list[str]:
     if plan.network.grids:
         lines += commented(f"GRIDS = {plan.network.grids}", "the rows and columns of each level of the detector")
     if plan.transfer:
-        origin = "ImageNet weights, from Hugging Face" if plan.transfer.repository else None
+        origin = f"from Hugging Face; {plan.transfer.checkpoint.terms}" if plan.transfer.checkpoint else None
         lines += [*commented(f"WEIGHTS = {weights_location(plan, out)}", origin), *transfer_constant(plan)]
     return lines
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..plan import Plan
-from .key_map import key_map_lines
+from .key_map import key_map_lines, library_names
 from .paths import path_source
 from .text import indented
 
@@ -26,7 +26,7 @@ def transfer_constant(plan: Plan) -> list[str]:
     function = []
     if statements := key_map_lines(transfer.key_maps.values(), plan.network):
         name = f"{next(iter(transfer.key_maps))}_keys" if len(transfer.key_maps) == 1 else "library_keys"
-        libraries = " or ".join(f"{library}'s" for library in transfer.key_maps)
+        libraries = library_names(transfer.key_maps)
         docstring = f'"""The path of each module in {libraries} model, to its path in this one."""'
         function = [f"def {name}() -> dict[str, str]:", *indented([docstring, *statements, "return key_map"])]
         arguments.append(f"key_map={name}()")

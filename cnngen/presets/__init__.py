@@ -44,6 +44,10 @@ class Checkpoint:
     size: int | None = None  # the side of the images that it was trained on
     crop: float | None = None  # the share of the shorter side that is kept, when it is scored
 
+    @property
+    def terms(self) -> str:
+        return f"licence: {self.licence}" if self.licence else "not verified by cnngen; its page states the licence"
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -85,6 +89,8 @@ def read_presets(path: Path) -> list[Preset]:
 def make_preset(name: str, path: Path, spec: str, facts: dict[str, Any]) -> Preset:
     tables, key_maps = facts.get("key_maps", {}), {}
     for library, keys in tables.items():
+        if library in facts.get("absent_from", ()):
+            continue
         keys = tables[keys] if isinstance(keys, str) else keys  # the name of a library that has the same keys
         key_maps[library] = KeyMap(keys["layers"], [BlockKeys(**block) for block in keys.get("blocks", [])])
     timm = facts.get("timm", name) if "timm" in key_maps else None
@@ -93,7 +99,8 @@ def make_preset(name: str, path: Path, spec: str, facts: dict[str, Any]) -> Pres
         for repository, known in facts.get("checkpoints", {}).items()
         if repository.startswith(f"timm/{timm}.")
     }
-    facts = facts | {"timm": timm, "checkpoints": checkpoints, "key_maps": key_maps}
+    facts = {key: value for key, value in facts.items() if key != "absent_from"}
+    facts |= {"timm": timm, "checkpoints": checkpoints, "key_maps": key_maps}
     return Preset(name, path, spec, **facts)
 
 

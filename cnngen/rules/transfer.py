@@ -51,7 +51,8 @@ def decide_transfer(
     if spec.model.width not in (None, 1) and not weights.lower().endswith(".pt"):
         fix = "Remove one of the two. Only the best.pt of a run with this width goes with it."
         model.refuse("width", "`width` changes the channels, so `weights` would not fit", fix)
-    model.decide("weights", None, "")
+    origin = f"{checkpoint.repository}; {checkpoint.terms}" if checkpoint else "from the spec"
+    model.decisions["weights"] = Decision(weights, "spec", origin)
     freeze = "none"
     if TASKS[spec.task].trains:
         freeze = model.decide("freeze", "partial", "the head and the last stage train; earlier features are general")

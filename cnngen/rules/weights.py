@@ -60,9 +60,11 @@ def example(preset: Preset | None) -> str:
 
 def other_ways(preset: Preset | None) -> str:
     """For a preset without a listed checkpoint."""
-    fix = f'"imagenet" works with {", ".join(name for name, each in all_presets().items() if each.imagenet)}.'
+    ways = [f'"imagenet" works with {", ".join(name for name, each in all_presets().items() if each.imagenet)}.']
     if preset and preset.timm:
-        return f"{fix} For this one, choose from https://huggingface.co/timm and write `weights = {example(preset)}`."
-    name = preset.name if preset and "torchvision" in preset.key_maps else "alexnet"
-    saving = f'torch.save(torchvision.models.{name}(weights="DEFAULT").state_dict(), "{name}.pth")'
-    return f'{fix} For a torchvision preset, save its weights with `{saving}` and write `weights = "{name}.pth"`.'
+        ways.append(f"For this one, choose from https://huggingface.co/timm and write `weights = {example(preset)}`.")
+    if preset and "torchvision" in preset.key_maps:
+        file = f'"{preset.name}.pth"'
+        saving = f'torch.save(torchvision.models.{preset.name}(weights="DEFAULT").state_dict(), {file})'
+        ways.append(f"Or save torchvision's with `{saving}` and write `weights = {file}`.")
+    return " ".join(ways)

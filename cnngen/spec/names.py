@@ -28,7 +28,7 @@ MODULE_ATTRIBUTES = {
     *("forward", "predict", "train", "eval", "training", "to", "to_empty", "type", "cpu", "cuda", "xpu", "ipu", "mtia"),
     *("float", "double", "half", "bfloat16", "apply", "compile", "zero_grad", "state_dict", "load_state_dict"),
     *("parameters", "buffers", "children", "modules", "extra_repr", "share_memory", "add_module", "requires_grad_"),
-    *("dump_patches", "call_super_init"),
+    *("dump_patches", "call_super_init", "load_pretrained"),
 }
 MODULE_METHOD_PREFIXES = ("named_", "register_", "get_", "set_")
 

@@ -111,6 +111,11 @@ def test_torchvisions_keys_are_found_under_another_head(name):
         assert all(key.startswith(("classifier", "fc")) for key in fresh_keys(tensors, name, fc=[64]))
 
 
+@pytest.mark.parametrize("name", ["convnext_small", "convnext_base", "convnext_large"])
+def test_the_larger_convnexts_take_torchvisions_keys(name):
+    assert fresh_keys(shapes_only(name), name) == []
+
+
 def test_keys_that_an_option_moves_are_still_found():
     assert fresh_keys(shapes_only("vgg11"), "vgg11", dropout=0) == []
     assert fresh_keys(shapes_only("alexnet"), "alexnet", dropout=0.1) == []

@@ -25,7 +25,8 @@ def test_imagenet_weights_are_fetched_and_partly_frozen(tmp_path):
     download = mock.Mock(side_effect=lambda url, path: save_file(start, path))
     with mock.patch.multiple(torch.hub, download_url_to_file=download, get_dir=lambda: tmp_path / "hub"):
         changed, best = changed_modules(spec, tmp_path, start)
-    assert download.call_args[0][0] == "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors"
+    folder = "https://huggingface.co/timm/resnet18.a1_in1k/resolve/491b427b45c94c7fb0e78b5474cc919aff584bbf"
+    assert download.call_args[0][0] == f"{folder}/model.safetensors"
     assert changed == {"layer4", "fc"}
     assert best["preprocessing"]["mean"] == [0.485, 0.456, 0.406]
 

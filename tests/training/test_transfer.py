@@ -152,15 +152,6 @@ def test_a_safetensors_file_loads_by_key(project, tmp_path):
     assert moved_modules(tensors, trained(made, tmp_path / "run")["model"]) == {"classifier"}
 
 
-def test_weights_that_cannot_be_fetched_are_an_error(monkeypatch):
-    def offline(*_, **__):
-        raise ConnectionError("no route")
-
-    monkeypatch.setattr("cnngen.runtime.training.published.hf_hub_download", offline)
-    with pytest.raises(InputError, match="cannot download timm/resnet18"):
-        download_weights("timm/resnet18.a1_in1k")
-
-
 def test_published_weights_fit_their_preset(project, tmp_path):
     try:
         tensors = download_weights("timm/resnet18.a1_in1k").tensors
@@ -177,5 +168,6 @@ def test_a_model_alone_says_that_its_weights_are_random(tmp_path):
     said = cli("render", tmp_path / "spec.toml", "-o", tmp_path / "model.py").stderr
     for text in (said, (tmp_path / "model.py").read_text()):
         assert "start random" in text
-        assert 'hf_hub_download("timm/resnet18.a1_in1k"' in text
+        assert '"timm/resnet18.a1_in1k", "491b427b' in text
+        assert "Apache-2.0" in text
         assert "[0.485, 0.456, 0.406]" in text

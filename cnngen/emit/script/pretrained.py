@@ -1,42 +1,30 @@
-"""The statements of a script that load pretrained weights, and decide which layers train at what rate."""
+"""The statements of a script that fetch pretrained weights, and decide which layers train at what rate."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ...plan import Plan
 from ...runtime.training.freezing import RATES, rate_shares
-from ...runtime.training.imagenet import IMAGENET_MEAN, IMAGENET_STD, statistics_for
-from ..loading_note import filling_code
+from ..loading_note import prefixes, statistics
 from ..text import INDENT, LINE_LENGTH, commented, indented, quoted
 from .lines import block, listed, location
-
-IMAGENET_CLASSES = 1000
 
 
 def pretrained_values(plan: Plan, out: Path) -> dict[str, Any] | None:
     """What templates/script/pretrained.py.jinja needs, or None for a model that starts from random weights."""
     if (transfer := plan.transfer) is None:
         return None
-    channels = plan.network.input[0]
-    mean, std = (statistics_for(values, channels) for values in (IMAGENET_MEAN, IMAGENET_STD))
+    mean, std = statistics(plan)
     return {
         "repository": transfer.repository,
+        "checkpoint": transfer.checkpoint,
         "file": location(transfer.file, plan, out) if transfer.file else None,
-        "filling": block(filling_code(plan)),
         "output": prefixes(transfer.output),
         "mean": mean,
         "std": std,
-        "keeps_output": plan.network.output == (IMAGENET_CLASSES,) and transfer.head == transfer.new == transfer.output,
         "groups": groups(plan),
         "freezes": 0 in RATES[plan.model.freeze.value],
     }
-
-
-def prefixes(modules: Iterable[str]) -> str:
-    """An argument for `key.startswith`."""
-    literals = [quoted(f"{module}.") for module in modules]
-    return literals[0] if len(literals) == 1 else f"({', '.join(literals)})"
 
 
 def groups(plan: Plan) -> str:

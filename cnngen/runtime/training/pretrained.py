@@ -39,10 +39,8 @@ def read_weights(path: Path | str) -> Weights:
         from safetensors.torch import load_file
 
         try:
-            config = path.with_name("config.json")  # timm keeps the input statistics beside the weights
-            inputs = json.loads(config.read_bytes()).get("pretrained_cfg", {}) if config.exists() else {}
-            return Weights(str(path), load_file(path), **{key: inputs[key] for key in ("mean", "std") if key in inputs})
-        except (OSError, ValueError, SafetensorError) as error:
+            return Weights(str(path), load_file(path), **timm_statistics(path))
+        except (OSError, SafetensorError) as error:
             raise InputError(f"cannot read the weights in {path}: {error}") from None
     content = read_tensors(path)
     if isinstance(content, dict) and content.keys() >= {"format", "model", "classes", "preprocessing"}:
@@ -53,6 +51,17 @@ def read_weights(path: Path | str) -> Weights:
     if not isinstance(content, dict) or not content or not all(map(torch.is_tensor, content.values())):
         raise InputError(f"{path} holds no state dict. Save one with torch.save(model.state_dict(), ...)")
     return Weights(str(path), {key.removeprefix("module."): tensor for key, tensor in content.items()})
+
+
+def timm_statistics(path: Path) -> dict[str, Any]:
+    """timm keeps the input's mean and std in a config.json, beside its model.safetensors."""
+    if path.name != "model.safetensors" or not (config := path.with_name("config.json")).exists():
+        return {}
+    try:
+        inputs = json.loads(config.read_bytes()).get("pretrained_cfg", {})
+    except (OSError, ValueError, AttributeError) as error:
+        raise InputError(f"cannot read the input statistics in {config}: {error}") from None
+    return {key: inputs[key] for key in ("mean", "std") if key in inputs}
 
 
 @dataclass(frozen=True)

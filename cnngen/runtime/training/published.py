@@ -1,6 +1,7 @@
 """Fetches published weights from Hugging Face, once; its client keeps a copy."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
@@ -24,4 +25,5 @@ def download_weights(name: str) -> Weights:
             '  in a folder, write `weights = "FOLDER/model.safetensors"` in the spec, and render again.\n'
             "  Without `weights`, the model trains from scratch."
         ) from None
-    return replace(read_weights(paths[-1]), source=repository)
+    path = Path(paths[-1])  # its folder is named after the commit
+    return replace(read_weights(path), source=f"{repository}@{path.parent.name}")
