@@ -74,6 +74,7 @@ def runtime_files(scripts: Iterable[str], features: Collection[str]) -> tuple[di
             pending += modules[path].use(rest[0], rest[1:]) if rest else ()
     files = {path: with_names(module.source, module.tree, module.used) for path, module in sorted(modules.items())}
     libraries = {dotted[0] for dotted in seen} - sys.stdlib_module_names - OWN_MODULES
+    libraries |= {"tensorboard"} if any("tensorboard" in dotted[:3] for dotted in seen) else set()  # torch imports it
     return files, sorted(REQUIREMENTS.get(name, name) for name in libraries)
 
 

@@ -34,7 +34,7 @@ def decide_training(
     decide_fine_tuning(train, spec)
     decide_schedule(train)
     decide_loss(train, spec)
-    metrics = TASKS[spec.task].metrics
+    metrics = TASKS[spec.task].metrics + (("auc",) if spec.task == "classification" and spec.label_count == 2 else ())
     if train.decide("monitor", metrics[0], "picks best.pt; ties go to the lower loss") not in (*metrics, "loss"):
         train.refuse(
             "monitor",

@@ -18,8 +18,8 @@ OWN_SECTIONS = {
     "classification": ["Each class", "Confusion matrix"],
     "multilabel": ["Each label", "Confusion"],
     "regression": ["Predicted against true values", "Each target"],
-    "segmentation": ["Each class", "Typical images"],
-    "detection": ["Each class", "Typical images"],
+    "segmentation": ["Each class", "Confusion matrix", "Typical images"],
+    "detection": ["Precision and recall", "Each class", "Confusion matrix", "Typical images"],
 }
 
 
@@ -49,14 +49,17 @@ def test_it_has_every_section_and_fetches_nothing(project, task):
     assert page.within("h2") == sections
     links = [given[key] for _, given in page.tags for key in ("src", "href") if key in given]
     assert len(links) >= 8 and all(link.startswith("data:image/") for link in links)
-    first = next(iter(json.loads((project.run / "summary.json").read_text())["val"].values()))
-    assert page.within("b")[0] == f"{first:.3f}"
+    scores = json.loads((project.run / "summary.json").read_text())["val"]
+    first = next(iter(scores))
+    assert page.within("b")[0] == f"{scores[first]:.3f}"
+    assert page.within("small")[1] == "{:.3f} to {:.3f}".format(*scores["intervals"][first])
+    assert page.within("h1") == [project.data.name]
     assert page.after("epochs", 2) == ["4", "100"]
     assert page.after("lr", 1) == ["0.01"]
 
 
 def test_baselines(trained):
-    assert Page(trained("classification").run).after("val accuracy", 2)[1] == "baseline 0.333"
+    assert Page(trained("classification").run).after("val accuracy", 3)[2] == "baseline 0.333"
     project = trained("regression")
     splits, labels = (
         dict(list(csv.reader(path.read_text().splitlines()))[1:])
@@ -69,7 +72,7 @@ def test_baselines(trained):
         for split in ("train", "val")
     )
     mae = np.abs(val_values - train_values.mean()).mean()
-    assert Page(project.run).after("val MAE", 2)[1] == f"baseline {mae:.3f}"
+    assert Page(project.run).after("val MAE", 3)[2] == f"baseline {mae:.3f}"
 
 
 def test_a_thousand_classes_with_markup_in_their_names(tmp_path):
@@ -88,6 +91,7 @@ def test_a_thousand_classes_with_markup_in_their_names(tmp_path):
 def test_a_smoke_run_writes_one(project, tmp_path):
     project("train", "--smoke", "--out", tmp_path)
     assert "Settings" in Page(tmp_path).within("h2")
+    assert Page(tmp_path).within("h1") == [f"{project.data.name}: a smoke run"]
 
 
 def test_the_mistakes_are_in_the_order_of_their_confidence(tmp_path):

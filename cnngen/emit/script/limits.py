@@ -61,6 +61,8 @@ def unsupported_keys(plan: Plan) -> Iterator[Problem]:
         for key in sorted(table.model_fields_set - expressed):
             if getattr(table, key) not in (None, [], {}):  # these ask for nothing
                 yield Problem((name, key), f"a script cannot follow `{key}`", removal(plan, name))
+    if (monitor := plan.spec.train.monitor) in ("auc", "dice"):
+        yield Problem(("train", "monitor"), f"a script does not compute `{monitor}`", removal(plan, "train"))
     if plan.spec.train.optimizer == "muon":
         yield Problem(("train", "optimizer"), "a script has no Muon", f'Write "adamw", or {PROJECT}.')
 

@@ -13,13 +13,12 @@ from torch import Tensor
 from ..common.messages import counted, first_few
 from ..common.writing import write_atomically
 from ..inference.outputs.pictures import viewable
-from ..training.dataset import read_batches
+from ..training.dataset import ImageDataset, read_batches
 from ..training.distributed import rank
 from ..training.evaluator import Evaluator, Scores
 from ..training.run import Run
 from .charts import Series, chart
-from .markup import Markup, tag
-from .page import figure, figures, group, page, section, table
+from .page import LABELS, Markup, figure, figures, group, page, section, span, table, tag
 
 
 class Report:
@@ -31,7 +30,6 @@ class Report:
     findings: Callable[[Scores, str], list[Markup]]
     labelled: Callable[[Image.Image, np.ndarray], tuple[Image.Image, str]]
     noun, side, shown = "class", 120, 16  # the longer side of a picture, and how many are in a gallery
-    labels: ClassVar = {"f1": "F1"}  # for the metrics whose keys are not how they are written
 
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.data, self.task = evaluator, evaluator.data, evaluator.data.task
@@ -41,58 +39,66 @@ class Report:
         # only: torchrun
         if rank():
             return
-        rows = [(each.name, str(getattr(run.config, each.name)), each.default) for each in fields(run.config)]
-        settings = [(name, value, "" if value == str(default) else str(default)) for name, value, default in rows]
+        rows = [(each.name, getattr(run.config, each.name), each.default) for each in fields(run.config)]
+        settings = [(name, value, "" if str(value) == str(default) else default) for name, value, default in rows]
         parts = [
             self.headline(run.scores),
             section("Training", "", self.curves(run)),
             *self.findings(run.scores["val"], "val"),
-            section("A training batch", "After `augment`." if augment else "", self.batch(augment)),
+            section("A training batch", "After augmentation." if augment else "", self.batch(augment)),
             section("Settings", "train.py gives the reasons.", table(("setting", "value", "default"), settings)),
         ]
         trained = f"{counted(len(run.history), 'epoch')} on {counted(len(self.data.splits['train']), 'image')}"
         took = f"{trained} took {sum(row['seconds'] for row in run.history):,.0f} s on {run.machine}"
-        self.write(run.folder, f"{took}. The scores are from the best epoch, {run.best['epoch']}", parts)
+        scores = "only show that everything runs" if run.config.smoke else f"are from epoch {run.best['epoch']}"
+        self.write(run.folder, f"{took}. The scores {scores}", parts, ": a smoke run" * run.config.smoke)
 
     def of_split(self, split: str, scores: Scores, folder: Path, subtitle: str) -> None:
         self.write(folder, subtitle, [self.headline({split: scores}), *self.findings(scores, split)])
 
-    def write(self, folder: Path, subtitle: str, parts: list[Markup]) -> None:
-        subtitle = f"{self.task.name.capitalize()}, {'x'.join(map(str, self.task.preprocessing.input))}. {subtitle}."
-        write_atomically(folder / "report.html", page(type(self.evaluator.model).__name__, subtitle, parts))
+    def write(self, folder: Path, subtitle: str, parts: list[Markup], remark: str = "") -> None:
+        dataset, model = next(iter(self.data.splits.values())), type(self.evaluator.model).__name__
+        title = dataset.prepared.manifest.root.name if isinstance(dataset, ImageDataset) else type(dataset).__name__
+        subtitle = f"{model}, for {self.task.name} at {'x'.join(map(str, self.task.preprocessing.input))}. {subtitle}."
+        write_atomically(folder / "report.html", page(title + remark, subtitle, parts))
         print(f"Saved {folder / 'report.html'}")
 
     def headline(self, scores: Mapping[str, Scores]) -> Markup:
         cards, note = [], f"The baseline {self.trivial}."
+        # only: intervals
+        note += " Each range is a 95% confidence interval."
         for split, found in scores.items():
             note += f" {split} has no example of {first_few(found.unscored)}." if found.unscored else ""
             for name, trivial in self.baseline(found).items():
-                cards.append(
-                    (f"{split} {self.labels.get(name, name)}", found.metrics[name], f"baseline {figures(trivial)}")
-                )
+                value, remark = tag("b", figures(found.metrics[name])), tag("small", f"baseline {figures(trivial)}")
+                title = tag("small", f"{split} {LABELS.get(name, name)}")
+                cards.append(tag("div", title, value, span(found.intervals.get(name, ())), remark))
             # only: two_classes or multilabel or detection
             if cutoff := found.at_cutoff:
-                cards.append((f"{split} F1", cutoff["f1"], f"at the cut-off {cutoff['threshold']:.3f}"))
-        parts = (tag("div", tag("small", a), tag("b", figures(value)), tag("small", b)) for a, value, b in cards)
-        return section("Scores", note, group("cards", parts))
+                bounds = span(found.intervals.get("at_cutoff", {}).get("f1", ()))
+                value, remark = tag("b", figures(cutoff["f1"])), tag(
+                    "small", f"at the cut-off {cutoff['threshold']:.3f}"
+                )
+                cards.append(tag("div", tag("small", f"{split} F1"), value, bounds, remark))
+        return section("Scores", note, group("cards", cards))
 
     def curves(self, run: Run) -> Markup:
         columns = {name: np.array([row[name] for row in run.history]) for name in run.history[0]}
-        epochs, monitor = columns["epoch"], run.config.monitor
+        epochs, baselines = columns["epoch"], self.baseline(run.scores["val"])
+        name = run.config.monitor if run.config.monitor in baselines else next(iter(baselines))
         loss = [Series("validation", epochs, columns["val_loss"]), Series("training", epochs, columns["train_loss"])]
-        score = [Series("validation", epochs, columns[f"val_{monitor}"])]
-        if (baseline := self.baseline(run.scores["val"]).get(monitor)) is not None:
-            score.append(Series("baseline", epochs[[0, -1]], [baseline, baseline], "dashed"))
+        baseline = Series("baseline", epochs[[0, -1]], [baselines[name]] * 2, "dashed")
+        score = [Series("validation", epochs, columns[f"val_{name}"]), baseline]
         rate = [Series("at the epoch's end", epochs, columns["lr"])]
-        charts = (("Loss", loss), (self.labels.get(monitor, monitor.capitalize()), score), ("Learning rate", rate))
+        charts = (("Loss", loss), (LABELS.get(name, name.capitalize()), score), ("Learning rate", rate))
         return group("charts", (chart(title, "epoch", series) for title, series in charts))
 
     def per_class(self, scores: Scores) -> Markup:
-        ranked = sorted(scores.per_class.items(), key=lambda item: item[1][self.ranked_by])
-        headings = [self.noun, *(self.labels.get(name, name) for name in (ranked[0][1] if ranked else ()))]
-        return section(
-            f"Each {self.noun}", "The weakest first.", table(headings, [(n, *f.values()) for n, f in ranked])
-        )
+        rows, headings = [], list[str]()
+        for name, own in sorted(scores.per_class.items(), key=lambda item: item[1][self.ranked_by]):
+            bounds, headings = scores.intervals.get("per_class", {}).get(name, {}), [LABELS.get(n, n) for n in own]
+            rows.append([name, *(tag("td", figures(own[key]), span(bounds.get(key, ()))) for key in own)])
+        return section(f"Each {self.noun}", "The weakest first.", table([self.noun, *headings], rows, "figures"))
 
     def mistakes(self, badness: np.ndarray, show: Callable[[int], Markup], note: str) -> Markup:
         """The images with the highest `badness`. One with none is no mistake."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .markup import Markup, tag
+from .page import Markup, tag
 
-COLOURS = ("#2563eb", "#ea580c")
+COLOURS = ("#2563eb", "#ea580c", "#16a34a")
 GREY, GRID = "#64748b", "#e2e8f0"
 LEFT, RIGHT, TOP, BOTTOM = 62, 14, 52, 40  # margins
 TICKS = 5
@@ -21,6 +21,8 @@ class Series(NamedTuple):
     xs: ArrayLike
     ys: ArrayLike
     style: str = "line"  # or dots, or dashed for something to compare with
+    # only: detection
+    ink: str = ""  # for a series that a key outside the chart names
 
 
 class Axis:
@@ -70,11 +72,19 @@ def chart(title: str, x_label: str, series: list[Series], log_x: bool = False, s
     legend = []
     for number, each in enumerate(series):
         ink = GREY if each.style == "dashed" else COLOURS[number % len(COLOURS)]
+        # only: detection
+        ink = each.ink or ink
         parts.append(marks(x.place(each.xs), y.place(each.ys), each.style, ink))
         legend.append(tag("tspan", each.name, fill=ink, dx=12 if number else 0))
     parts.append(tag("text", *legend, x=10, y=38, font_weight=600))
     style = {"font_family": "system-ui, sans-serif", "font_size": 11, "fill": GREY}
     return tag("svg", *parts, xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {height}", role="img", **style)
+
+
+def thinned(*columns: np.ndarray) -> list[np.ndarray]:
+    """The points of a curve in the unit square that a chart can tell apart."""
+    moves = np.diff(np.round(np.multiply(columns, 300)), prepend=-1).any(0)
+    return [column[moves] for column in columns]
 
 
 def marks(xs: list[float], ys: list[float], style: str, ink: str) -> Markup:

@@ -1,32 +1,27 @@
 """A multilabel report: which labels are missed, and which are given wrongly."""
 
 from itertools import compress
-from typing import ClassVar
 
 import numpy as np
 from PIL import Image
 
 from ..common.messages import first_few
 from ..training.evaluator import Scores
-from ..training.tasks.multilabel import probabilities_and_truth
 from .base import Report
-from .markup import Markup
-from .page import group, section, table
+from .page import Markup, group, section, table
 
 
 class MultilabelReport(Report):
     """Adds each label's hits and misses at the cut-off, and the most confident mistakes."""
 
     trivial, ranked_by, noun = "gives every image the same scores", "ap", "label"
-    labels: ClassVar = {"mean_ap": "mAP", "ap": "AP", "f1": "F1"}
 
     def baseline(self, scores: Scores) -> dict[str, float]:
         counts = [each["count"] for each in scores.per_class.values()]
         return {"mean_ap": float(np.mean(counts or 0)) / len(scores.results)}
 
     def findings(self, scores: Scores, split: str) -> list[Markup]:
-        probabilities, truth = probabilities_and_truth(scores.results)
-        given = probabilities >= self.task.threshold
+        probabilities, truth, given = (scores.table[name] for name in ("score", "truth", "given"))
         outcomes = {"found": truth & given, "missed": truth & ~given, "given wrongly": ~truth & given}
 
         def show(index: int) -> Markup:
@@ -35,7 +30,7 @@ class MultilabelReport(Report):
 
         counts = [each.sum(0).tolist() for each in (*outcomes.values(), ~truth & ~given)]
         by_label = sorted(zip(self.task.classes, *counts, strict=True), key=lambda row: -row[2] - row[3])
-        confusion = table(["label", *outcomes, "rightly absent"], by_label)
+        confusion = table(["label", *outcomes, "rightly absent"], by_label, "figures")
         return [
             group("columns", [self.per_class(scores), section("Confusion", "Images, at the cut-off.", confusion)]),
             self.mistakes((np.abs(probabilities - truth) * (given != truth)).sum(1), show, "The most confident first."),

@@ -6,8 +6,7 @@ import numpy as np
 
 from ..inference.outputs.pictures import colour
 from .base import Report
-from .markup import Markup, tag
-from .page import group, section
+from .page import Markup, group, key, section
 
 TYPICAL, MAX_KEYS = 4, 60
 
@@ -21,8 +20,7 @@ class OverlayReport(Report):
         """The worst alone would give too dark a picture, so images from the middle of the ranking come first."""
         first = max(len(badness) - TYPICAL, 0) // 2
         typical = group("gallery", map(show, np.argsort(badness, kind="stable")[first : first + TYPICAL]))
-        keys = [
-            tag("span", tag("i", style=f"background: rgb{colour(label)}"), name, class_="key")
-            for label, name in enumerate(self.task.classes[:MAX_KEYS])
-        ]
-        return [section("Typical images", note, tag("p", *keys), typical), self.mistakes(badness, show, note)]
+        return [section("Typical images", note, key(self.inks()), typical), self.mistakes(badness, show, note)]
+
+    def inks(self) -> dict[str, str]:
+        return {name: f"rgb{colour(label)}" for label, name in enumerate(self.task.classes[:MAX_KEYS])}

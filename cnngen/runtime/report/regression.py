@@ -1,16 +1,13 @@
 """A regression report: predicted against true values, and the largest errors."""
 
-from typing import ClassVar
-
 import numpy as np
 from PIL import Image
 
 from ..common.messages import first_few
-from ..training.evaluator import Scores, stacked
+from ..training.evaluator import Scores
 from .base import Report
 from .charts import Series, chart
-from .markup import Markup
-from .page import group, section
+from .page import Markup, group, section
 
 MAX_CHARTS, MAX_POINTS = 12, 1000
 
@@ -19,14 +16,13 @@ class RegressionReport(Report):
     """Adds a scatter chart for each target, and the largest errors."""
 
     trivial, ranked_by, noun = "always predicts the training mean", "r2", "target"
-    labels: ClassVar = {"mae": "MAE", "r2": "R²"}
 
     def baseline(self, scores: Scores) -> dict[str, float]:
         mean = np.mean(list(self.data.each_target("train")), axis=0)
         return self.evaluator.score([(mean, target) for _, target in scores.results]).metrics
 
     def findings(self, scores: Scores, split: str) -> list[Markup]:
-        (predicted, truth), names = map(self.task.in_units, stacked(scores.results)), self.task.classes
+        predicted, truth, names = scores.table["predicted"], scores.table["truth"], self.task.classes
         errors = np.abs(predicted - truth) / self.task.std
 
         def show(index: int) -> Markup:

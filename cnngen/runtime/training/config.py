@@ -16,6 +16,8 @@ RUNS = Path(__file__).parents[2] / "runs"
 RUN_FILES = ["best.pt", "last.pt", "metrics.csv", "settings.json", "split.csv", "summary.json"]
 # only: report
 RUN_FILES += ["report.html"]
+# only: intervals
+RUN_FILES += ["results.npz"]
 MAY_CHANGE = {"data", "out", "resume", "device"}  # in a resumed run
 # only: fast_cuda
 MAY_CHANGE |= {"graph", "compile", "tier"}

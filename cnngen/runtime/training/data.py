@@ -16,7 +16,7 @@ from ..common.errors import InputError
 from ..data.cache import cached
 from ..data.manifest import DataOptions
 from ..data.prepare import Prepared, decoded
-from ..data.split import require_boxes, subset
+from ..data.split import joined_by_group, require_boxes, subset
 from ..engine.preprocessing import Preprocessing
 from ..images.geometry import Shape
 from ..images.levels import is_single_range
@@ -47,6 +47,16 @@ class Data:
         """By these a checkpoint knows the images of each split, wherever they are moved."""
         decoded = {name: each for name, each in self.splits.items() if isinstance(each, ImageDataset)}
         return {name: torch.tensor([each.prepared.key(row) for row in each.rows]) for name, each in decoded.items()}
+
+    # only: intervals or folds
+    def groups(self, split: str) -> np.ndarray:
+        """A value for each image, which is the same for those that a split keeps together."""
+        if not isinstance(dataset := self.splits[split], ImageDataset):
+            return np.arange(len(dataset))
+        keys = [dataset.prepared.index[row]["digest"] for row in dataset.rows]
+        # only: group or table
+        keys = joined_by_group([dataset.prepared.samples[row] for row in dataset.rows], keys)
+        return np.unique(keys, return_inverse=True)[1]
 
     @cached_property
     def fingerprint(self) -> str:

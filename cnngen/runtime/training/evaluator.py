@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -17,31 +18,61 @@ from ..engine.preprocessing import Normalize
 from .data import Data
 from .dataset import read_batches
 from .distributed import gather, rank, share_buffers, world_size
+from .intervals import intervals
+from .metrics import Measure
 from .views import CachedViews
 
 
-@dataclass
 class Scores:
-    """A model's figures on one split."""
+    """A model's figures on one split, which `metric` computes from the arrays of `table`."""
 
-    metrics: dict[str, float]
-    per_class: dict[str, dict[str, float]]  # a class that the split lacks is left out
-    # only: two_classes or multilabel or detection
-    at_cutoff: dict[str, float] = field(default_factory=dict)  # the threshold in use, and the F1 that it gives
-    # only: multilabel or detection
-    best_cutoffs: dict[str, float] = field(default_factory=dict)  # the threshold with the best F1 on this split
-    unscored: list[str] = field(init=False)  # the classes that the split lacks
-    results: list[Any] = field(init=False, repr=False)  # what `Evaluator.collect` kept of each image
-    started: float = field(init=False)  # when the device was done with earlier work
+    results: list[Any]  # what `Evaluator.collect` kept of each image
+    started: float  # when the device was done with earlier work
+
+    def __init__(self, classes: list[str], metric: Callable[..., Measure], **table: np.ndarray) -> None:
+        self.metric, self.table, figures = metric, table, metric(**table)(np.ones(len(table["truth"]), int))
+        counts = figures["per_class"].get("count", np.ones(len(classes)))
+        self.scored = {classes[label]: label for label in np.flatnonzero(counts)}
+        self.unscored = [name for name in classes if name not in self.scored]  # the split has no example of these
+        self.metrics = {name: float(value) for name, value in figures["overall"].items()}
+        self.per_class = self.by_class(figures["per_class"])
+        # only: two_classes or multilabel or detection
+        self.at_cutoff = plain(figures.get("at_cutoff", {}))  # the evaluator adds the threshold
+        # only: multilabel or detection
+        self.best_cutoffs: dict[str, float] = {}  # the threshold with the best F1 on this split
+        # only: intervals or report
+        self.intervals: dict[str, Any] = {}
+
+    def by_class(self, columns: dict[str, np.ndarray]) -> dict[str, dict[str, Any]]:
+        return {name: {key: each[at].tolist() for key, each in columns.items()} for name, at in self.scored.items()}
+
+    # only: intervals
+    def add_intervals(self, groups: np.ndarray) -> None:
+        """The images of a group are drawn together, since they are right or wrong together."""
+        self.groups, size = groups, sum(each.size for each in self.table.values())
+        if found := intervals(self.metric(**self.table), groups, size):
+            self.intervals = {name: bounds.tolist() for name, bounds in found["overall"].items()}
+            self.intervals["per_class"] = self.by_class(found["per_class"])
+            # only: two_classes or multilabel or detection
+            self.intervals |= {"at_cutoff": plain(found["at_cutoff"])} if "at_cutoff" in found else {}
 
     def as_dict(self) -> dict[str, Any]:
-        return self.metrics | {"per_class": self.per_class} | ({"unscored": self.unscored} if self.unscored else {})
+        found = self.metrics | {"per_class": self.per_class}
+        # only: two_classes or multilabel or detection
+        found |= {"at_cutoff": self.at_cutoff} if self.at_cutoff else {}
+        # only: intervals
+        found |= {"intervals": self.intervals}
+        return found | ({"unscored": self.unscored} if self.unscored else {})
 
     def __str__(self) -> str:
-        figures = ", ".join(f"{name} {value:.4f}" for name, value in self.metrics.items())
+        shown = {name: f"{name} {value:.4f}" for name, value in self.metrics.items()}
+        # only: intervals
+        for name in shown.keys() & self.intervals.keys():
+            shown[name] += " ({:.3f} to {:.3f})".format(*self.intervals[name])
         # only: two_classes or multilabel or detection
-        figures += "".join(f", {name} {value:.4f}" for name, value in self.at_cutoff.items() if name != "count")
-        return figures + (f"; no example, and so no score, for {first_few(self.unscored)}" if self.unscored else "")
+        shown |= {name: f"{name} {value:.4f}" for name, value in self.at_cutoff.items() if name != "count"}
+        lacking = f"; no example, and so no score, for {first_few(self.unscored)}" if self.unscored else ""
+        return ", ".join(shown.values()) + lacking
 
 
 @dataclass
@@ -56,7 +87,7 @@ class Evaluator:
     views: CachedViews | None = None  # spares all but the exact scores the frozen layers
 
     def __call__(self, split: str, exact: bool = False) -> Scores:
-        """An `exact` score is computed in fp32."""
+        """An `exact` score is a final one, and computed in fp32."""
         dataset, preprocessing = self.data.splits[split], self.data.task.preprocessing
         device = next(self.model.parameters()).device
         torch.get_device_module(device).synchronize()
@@ -82,7 +113,9 @@ class Evaluator:
         losses, results = (list(chain(*gather(values))) for values in (losses, results))
         scores = self.score(results)
         scores.metrics["loss"], scores.results, scores.started = sum(losses) / len(dataset), results, started
-        scores.unscored = [name for name in self.data.task.classes if name not in scores.per_class]
+        # only: intervals
+        if exact:
+            scores.add_intervals(self.data.groups(split))
         return scores
 
     def collect(self, outputs: Tensor, targets: Tensor, dataset: Any, indices: np.ndarray, exact: bool) -> list[Any]:
@@ -98,10 +131,5 @@ def stacked(results: list[Any]) -> list[np.ndarray]:
     return [np.array(column) for column in zip(*results, strict=True)]
 
 
-def precision_recall(hits: float, guessed: float, present: float) -> dict[str, float]:
-    return {
-        "precision": float(hits / max(guessed, 1)),
-        "recall": float(hits / max(present, 1)),
-        "f1": float(2 * hits / max(guessed + present, 1)),
-        "count": int(present),
-    }
+def plain(figures: dict[str, Any]) -> dict[str, Any]:
+    return {name: np.asarray(value).tolist() for name, value in figures.items()}

@@ -1,9 +1,11 @@
 """A run's folder: its checkpoints and metrics, and the state that lets it resume."""
 
+import io
 import json
 import math
 import os
 import random
+import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -16,6 +18,7 @@ import numpy as np
 import torch
 from filelock import FileLock, Timeout
 from torch import Tensor, nn
+from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from ..common.errors import InputError
@@ -54,6 +57,9 @@ class Run:
     @property
     def best(self) -> dict[str, float]:
         """The best epoch's row. Ties go to the lower loss, then to the earlier epoch."""
+        # only: two_classes
+        if self.config.monitor == "auc" and "val_auc" not in self.history[0]:  # val has only one of the classes
+            return min(self.history, key=lambda row: row["val_loss"])
         sign = 1 if self.config.monitor in ("loss", "mae") else -1
         return min(self.history, key=lambda row: (sign * row[f"val_{self.config.monitor}"], row["val_loss"]))
 
@@ -90,6 +96,9 @@ class Run:
             write_atomically(self.folder / "settings.json", self.config.resolved().to_json())
             rows = [(self.data.name(key, n), key) for key, each in self.data.splits.items() for n in range(len(each))]
             write_atomically(self.folder / "split.csv", csv_text([("file", "split"), *rows]))
+            # only: tensorboard
+            # It forgets what a killed run logged after its last checkpoint.
+            self.board = stack.enter_context(SummaryWriter(self.folder, purge_step=self.first_epoch + 1, flush_secs=5))
             return stack.pop_all()
 
     def progress(self, loader: Iterable[Any], epoch: int) -> Iterable[Any]:
@@ -110,9 +119,11 @@ class Run:
         if not math.isfinite(loss + scores.metrics["loss"]):
             raise InputError(f"the loss became NaN or infinite in epoch {epoch}, which is not saved. Try a lower --lr")
         row = {"epoch": epoch, "lr": self.lr, "train_loss": loss, "val_loss": scores.metrics["loss"]}
-        row |= {f"val_{name}": float(value) for name, value in scores.metrics.items()}
+        row |= {f"val_{name}": value for name, value in scores.metrics.items()}
         row["images_per_second"] = self.images / (scores.started - self.started)
         row["seconds"] = time.perf_counter() - self.started
+        # only: two_classes or segmentation
+        self.history = [dict.fromkeys(row, math.nan) | each for each in self.history]  # 0.1 had no AUC or Dice
         self.history.append(row)
         if epoch == self.first_epoch + 1:
             print(*(name.rjust(8) for name in row), sep="  ")
@@ -122,6 +133,9 @@ class Run:
         if rank():
             return dict(row)
         self.checkpoints.save(self.history, scores, is_best=row is self.best)
+        # only: tensorboard
+        for name in row.keys() - {"epoch"}:
+            self.board.add_scalar(re.sub("^(train|val)_", r"\1/", name), row[name], epoch)
         self.write_metrics()
         return dict(row)
 
@@ -130,6 +144,20 @@ class Run:
             write_atomically(self.folder / "metrics.csv", csv_text([self.history[0], *map(dict.values, self.history)]))
         except InputError as error:  # on Windows, a spreadsheet that shows the file keeps it from being replaced
             print(f"warning: {error}")
+
+    # only: intervals
+    def write_results(self) -> None:
+        """Keeps each image's result under a key of its contents, so that `cnngen compare` can pair two runs'."""
+        arrays: dict[str, Any] = {}
+        for split, scores in self.scores.items():
+            about = {
+                "metric": scores.metric.__name__,
+                "group": scores.groups,
+                "key": self.data.image_keys.get(split, ()),
+            }
+            arrays |= {f"{split}/{name}": values for name, values in (about | scores.table).items()}
+        np.savez(buffer := io.BytesIO(), **arrays)
+        write_atomically(self.folder / "results.npz", buffer.getvalue())
 
     def finish(self, evaluate: Evaluator) -> dict[str, Any]:
         """Gives the model the best epoch's weights, scores it in fp32, and writes and returns summary.json."""
@@ -152,6 +180,8 @@ class Run:
         if rank():
             return summary
         self.write_metrics()
+        # only: intervals
+        self.write_results()
         write_atomically(self.folder / "summary.json", json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
         for split, scores in self.scores.items():
             print(f"Epoch {best['epoch']} on {split}: {scores}")

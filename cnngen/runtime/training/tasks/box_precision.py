@@ -1,4 +1,4 @@
-"""Average precision of boxes, as COCO defines it."""
+"""Matches found boxes to true ones, as COCO does for its average precision."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,6 @@ import numpy as np
 from ...tasks.boxes import Detections, areas, intersections, ious
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
-RECALLS = np.linspace(0, 1, 101)
 MAX_BOXES = 100  # of each class in an image count towards the average precision
 
 
@@ -27,6 +26,11 @@ class Matched(NamedTuple):
             ranks[self.found.labels == label] = np.arange(np.sum(self.found.labels == label))
         return ranks
 
+    def counts(self, threshold: float) -> tuple[int, int]:
+        """Of the boxes that reach the threshold: how many are right at IoU 0.5, and how many there are."""
+        kept = (self.found.scores >= threshold) & ~self.ignored[:, 0]
+        return self.hits[kept, 0].sum(), kept.sum()
+
 
 def match(found: Detections, table: np.ndarray) -> Matched:
     """Each found box, best first, takes the free true box of its class that it overlaps most.
@@ -44,12 +48,3 @@ def match(found: Detections, table: np.ndarray) -> Matched:
     covered = intersections(found.boxes, table[crowd, :4]) / np.maximum(areas(found.boxes), 1e-9)[:, None]
     on_crowd = (covered * same_class[:, crowd]).max(1, initial=0)[:, None] >= IOU_THRESHOLDS
     return Matched(found, table[~crowd, :5], hits, on_crowd & ~hits)
-
-
-def average_precisions(scores: np.ndarray, hits: np.ndarray, ignored: np.ndarray, present: int) -> np.ndarray:
-    """For one class, at each IoU threshold: the mean over 101 recalls of the best precision at or beyond each."""
-    order = np.argsort(-scores, kind="stable")
-    true, counted = np.cumsum(hits[order], axis=0), np.cumsum(~ignored[order], axis=0)
-    precision = np.maximum.accumulate((true / np.maximum(counted, 1))[::-1])[::-1]
-    columns = zip(precision.T, (true / present).T, strict=True)
-    return np.array([np.append(best, 0)[np.searchsorted(recall, RECALLS)].mean() for best, recall in columns])

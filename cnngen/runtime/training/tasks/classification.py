@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...tasks.classification import class_logits
+from .. import metrics
 from ..data import Data
 from ..dataset import ImageDataset
-from ..evaluator import Evaluator, Scores, precision_recall, stacked
+from ..evaluator import Evaluator, Scores
 from .class_weights import ClassWeights, weights_for
 
 
@@ -40,13 +41,12 @@ class ClassificationEvaluator(Evaluator):
     """Accuracy, and each class's precision and recall."""
 
     def score(self, results: list[Any]) -> Scores:
-        (outputs, truth), classes = stacked(results), self.data.task.classes
-        guesses = self.data.task.classify(torch.from_numpy(outputs))[0].numpy()
-        counts = (np.bincount(labels, minlength=len(classes)) for labels in (truth[guesses == truth], guesses, truth))
-        per_class = {name: precision_recall(*row) for name, *row in zip(classes, *counts, strict=True) if row[2]}
-        scores = Scores({"accuracy": float(np.mean(guesses == truth))}, per_class)
+        (outputs, truth), task = map(np.array, zip(*results, strict=True)), self.data.task
+        guess = task.classify(torch.from_numpy(outputs))[0].numpy()
         # only: two_classes
-        if len(classes) == 2:
-            second = precision_recall(np.sum(guesses & truth), guesses.sum(), truth.sum())
-            scores.at_cutoff = {"threshold": self.data.task.threshold, **second}
-        return scores
+        if len(task.classes) == 2:
+            first, second = class_logits(torch.from_numpy(outputs)).numpy().T  # probabilities would round to 1
+            scores = Scores(task.classes, metrics.two_classes, truth=truth, guess=guess, score=second - first)
+            scores.at_cutoff = {"threshold": task.threshold} | scores.at_cutoff
+            return scores
+        return Scores(task.classes, metrics.classification, truth=truth, guess=guess)

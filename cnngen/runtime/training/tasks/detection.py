@@ -9,13 +9,14 @@ from torch import Tensor
 
 from ...images.geometry import Size, placement
 from ...tasks.boxes import nms
+from .. import metrics
 from ..data import Data
 from ..dataset import ImageDataset
 from ..evaluator import Evaluator, Scores
 from .box_loss import area
-from .box_precision import MAX_BOXES, Matched, average_precisions, match
+from .box_precision import MAX_BOXES, Matched, match
 from .class_weights import ClassWeights, weights_for
-from .ranking import at_cutoff, best_cutoff
+from .ranking import best_cutoff
 
 MIN_VISIBLE = 0.2  # of its area; a box with less in view is not asked for
 MIN_SCORE = 0.01  # of the boxes that are scored
@@ -94,14 +95,15 @@ class DetectionEvaluator(Evaluator):
         return results
 
     def score(self, results: list[Matched]) -> Scores:
+        task, image = self.data.task, np.repeat(np.arange(len(results)), [len(each.hits) for each in results])
         columns = [(each.found.scores, each.found.labels, each.hits, each.ignored, each.ranks) for each in results]
-        scores, labels, hits, ignored, ranks = map(np.concatenate, zip(*columns, strict=True))
-        truth, per_class = np.concatenate([each.truth[:, 4] for each in results]).astype(int), {}
-        for label, count in zip(*np.unique(truth, return_counts=True), strict=True):
-            own = (labels == label) & (ranks < MAX_BOXES)
-            precisions = average_precisions(scores[own], hits[own], ignored[own], count)
-            figures = {"ap50": float(precisions[0]), "ap": float(precisions.mean()), "count": int(count)}
-            per_class[self.data.task.classes[label]] = figures
-        means = {f"m{key}": float(np.mean([each[key] for each in per_class.values()] or 0)) for key in ("ap50", "ap")}
-        ranked = scores[~ignored[:, 0]], hits[~ignored[:, 0], 0], len(truth)
-        return Scores(means, per_class, at_cutoff(*ranked, self.data.task.threshold), best_cutoff(*ranked))
+        score, label, hits, ignored, ranks = map(np.concatenate, zip(*columns, strict=True))
+        truth = np.array([np.bincount(each.truth[:, 4].astype(int), minlength=len(task.classes)) for each in results])
+        order = np.lexsort((-score, label))
+        order = order[ranks[order] < MAX_BOXES]
+        ranked = {"image": image[order], "label": label[order], "fate": (hits.astype(np.int8) - ignored)[order]}
+        at_cutoff = np.array([each.counts(task.threshold) for each in results])
+        scores = Scores(task.classes, metrics.detection, truth=truth, at_cutoff=at_cutoff, **ranked)
+        scores.at_cutoff = {"threshold": task.threshold} | scores.at_cutoff
+        scores.best_cutoffs = best_cutoff(score[~ignored[:, 0]], hits[~ignored[:, 0], 0], truth.sum())
+        return scores

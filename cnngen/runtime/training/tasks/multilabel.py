@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .. import metrics
 from ..data import Data
 from ..dataset import ImageDataset
-from ..evaluator import Evaluator, Scores, precision_recall, stacked
+from ..evaluator import Evaluator, Scores, stacked
 from .class_weights import ClassWeights, weights_for
-from .ranking import at_cutoff, average_precision, best_cutoff
+from .ranking import best_cutoff
 
 
 class MultilabelDataset(ImageDataset):
@@ -30,17 +31,9 @@ class MultilabelEvaluator(Evaluator):
     """Mean average precision, and each label's precision and recall at the threshold."""
 
     def score(self, results: list[Any]) -> Scores:
-        (scores, truth), task, per_class = probabilities_and_truth(results), self.data.task, {}
-        for name, own, present in zip(task.classes, scores.T, truth.T, strict=True):
-            if present.any():
-                guessed = own >= task.threshold
-                counts = precision_recall((guessed & present).sum(), guessed.sum(), present.sum())
-                per_class[name] = {"ap": average_precision(own, present), **counts}
-        mean_ap = float(np.mean([figures["ap"] for figures in per_class.values()] or 0))
-        ranked = scores.ravel(), truth.ravel(), truth.sum()
-        return Scores({"mean_ap": mean_ap}, per_class, at_cutoff(*ranked, task.threshold), best_cutoff(*ranked))
-
-
-def probabilities_and_truth(results: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    outputs, targets = stacked(results)
-    return torch.from_numpy(outputs).double().sigmoid().numpy(), targets > 0
+        (outputs, targets), task = stacked(results), self.data.task
+        score, truth = torch.from_numpy(outputs).double().sigmoid().numpy(), targets > 0
+        scores = Scores(task.classes, metrics.multilabel, truth=truth, score=score, given=score >= task.threshold)
+        scores.at_cutoff = {"threshold": task.threshold} | scores.at_cutoff
+        scores.best_cutoffs = best_cutoff(score.ravel(), truth.ravel(), truth.sum())
+        return scores

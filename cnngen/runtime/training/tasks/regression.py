@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...data.prepare import Prepared
+from .. import metrics
 from ..dataset import ImageDataset
 from ..evaluator import Evaluator, Scores, stacked
 
@@ -28,9 +29,4 @@ class RegressionEvaluator(Evaluator):
 
     def score(self, results: list[Any]) -> Scores:
         predicted, truth = map(self.data.task.in_units, stacked(results))
-        errors, varies = predicted - truth, np.ptp(truth, axis=0) > 0
-        maes, squares = np.abs(errors).mean(0), np.mean(errors**2, axis=0)
-        r2s = np.where(varies, 1 - squares / np.where(varies, truth.var(0), 1), squares == 0)
-        rows = zip(self.data.task.classes, maes.tolist(), r2s.tolist(), strict=True)
-        per_target = {name: {"mae": mae, "r2": r2} for name, mae, r2 in rows}
-        return Scores({"mae": float(maes.mean()), "r2": float(r2s.mean())}, per_target)
+        return Scores(self.data.task.classes, metrics.regression, truth=truth, predicted=predicted)

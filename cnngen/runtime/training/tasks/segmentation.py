@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...images.geometry import IGNORED
+from .. import metrics
 from ..data import Data
 from ..dataset import ImageDataset
 from ..evaluator import Evaluator, Scores
@@ -61,31 +62,30 @@ class SegmentationLoss(nn.Module):
 
 
 class SegmentationEvaluator(Evaluator):
-    """Mean IoU and pixel accuracy. An exact score compares masks at their original size, one at a time."""
+    """Mean IoU, Dice and pixel accuracy. An exact score compares masks at their original size, one at a time."""
 
     def collect(self, outputs: Tensor, targets: Tensor, dataset: Any, indices: np.ndarray, exact: bool) -> list[Any]:
         if not (exact and isinstance(dataset, ImageDataset) and (read_mask := dataset.prepared.manifest.read_mask)):
-            return list(self.overlaps(outputs.argmax(1), targets))
+            return [self.overlaps(guess, truth) for guess, truth in zip(outputs.argmax(1), targets, strict=True)]
         results = []
         for logits, row in zip(outputs, dataset.rows[indices], strict=True):
             truth = torch.tensor(read_mask(dataset.prepared.samples[row]), device=outputs.device)
             guess = self.data.task.mask(logits, tuple(truth.shape))
-            strips = zip(guess[None].split(256, dim=1), truth[None].split(256, dim=1), strict=True)
-            results.append(sum(self.overlaps(*strip)[0] for strip in strips))
+            results.append(self.overlaps(guess, truth))
         return results
 
-    def overlaps(self, guesses: Tensor, truth: Tensor) -> np.ndarray:
-        """(N, 3, classes): for each image and class, the pixels that are right, those guessed and those present."""
-        truth = truth.flatten(1).long()
-        guesses = guesses.flatten(1).long().masked_fill(truth == IGNORED, IGNORED)
-        labels = torch.stack([truth.masked_fill(guesses != truth, IGNORED), guesses, truth], dim=1).flatten(0, 1)
-        labels += torch.arange(len(labels), device=labels.device)[:, None] * (IGNORED + 1)
-        counts = torch.bincount(labels.flatten(), minlength=len(labels) * (IGNORED + 1))
-        return counts.view(-1, 3, IGNORED + 1)[..., : len(self.data.task.classes)].cpu().numpy().copy()
+    def overlaps(self, guess: Tensor, truth: Tensor) -> np.ndarray:
+        """The cells of an image's confusion matrix that are not 0: rows of true class, guessed class and pixels."""
+        count = len(self.data.task.classes)
+        pieces = zip(truth.flatten().split(2**22), guess.flatten().split(2**22), strict=True)  # to spare memory
+        cells = sum((true.long() * count + given).bincount(minlength=(IGNORED + 1) * count) for true, given in pieces)
+        matrix = torch.as_tensor(cells).view(-1, count)[:count].cpu().numpy()
+        return np.column_stack([*matrix.nonzero(), matrix[matrix > 0]])
 
     def score(self, results: list[Any]) -> Scores:
-        right, guessed, present = np.sum(results, axis=0)
-        rows = zip(self.data.task.classes, right / np.maximum(guessed + present - right, 1), present, strict=True)
-        per_class = {name: {"iou": float(iou), "count": int(count)} for name, iou, count in rows if count}
-        miou = float(np.mean([figures["iou"] for figures in per_class.values()] or 0))
-        return Scores({"miou": miou, "pixel_accuracy": float(right.sum() / max(present.sum(), 1))}, per_class)
+        classes = self.data.task.classes
+        truth, guess, right = np.zeros((3, len(results), len(classes)), int)
+        for image, (true, given, pixels) in enumerate(map(np.transpose, results)):
+            truth[image], guess[image] = (np.bincount(labels, pixels, len(classes)) for labels in (true, given))
+            right[image, true[true == given]] = pixels[true == given]
+        return Scores(classes, metrics.segmentation, truth=truth, guess=guess, right=right)
