@@ -13,6 +13,8 @@ from ..runtime.common.messages import itemised
 from ..spec.formats import FORMATS
 from ..spec.tasks import TRAINED_TASKS
 
+TARGETS = click.Choice(("cpu", "gpu", "phone"), case_sensitive=False)
+
 
 def names(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
     """The items of an option that may be repeated, or list several between commas."""
@@ -81,8 +83,9 @@ def shape(_context: click.Context, _option: click.Parameter, text: str | None) -
 @click.option("--columns", multiple=True, callback=names, metavar="A,B", help="A table's target columns.")
 @click.option("--ignore", multiple=True, callback=mask_values, metavar="VALUE", help="Unlabelled mask values, or none.")
 @click.option("--input", callback=shape, metavar="C,H,W", help="The network's input.")
+@click.option("--for", "target", type=TARGETS, help="What the spec is tuned for; by default, this machine.")
 @click.option("--preset", help="The network; `cnngen presets` lists them.")
-@click.option("--pretrained/--no-pretrained", default=None, help="From ImageNet; by default, for a few photographs.")
+@click.option("--pretrained/--no-pretrained", default=None, help="From ImageNet; by default, wherever that wins.")
 @click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), help="The layout, if it is not recognised.")
 @click.option("--images", metavar="PATH", help="Where the images are, under DATA; may hold {split} and {id}.")
 @click.option("--labels", metavar="PATH", help="Where the table, masks or annotations are, likewise.")
@@ -134,6 +137,7 @@ def command_line(data: Path, out: Path, choices: Mapping[str, Any], answer: Mapp
     merged["rename"] = [
         f"{old}={new}" for old, new in {**(choices["rename"] or {}), **answer.get("rename", {})}.items()
     ]
+    merged["for"] = merged.pop("target")
     words = ["cnngen", "init", str(data), *(["-o", str(out)] if out != Path("spec.toml") else [])]
     for key, value in merged.items():
         if isinstance(value, bool):

@@ -1,15 +1,11 @@
 """What `recipe = "fast"` does for a network that starts from pretrained weights."""
 
-import math
-
 from ..network.network import Network
 from ..spec.schema import Spec
 from ..spec.tasks import TASKS
 from .decisions import Rule
 from .training import why_no_views
-
-MAX_VIEWS = 4
-VIEWS_IN_ALL = 2_000  # over all the images; beyond that they are varied enough
+from .views import view_count
 
 
 def fine_tuning_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
@@ -36,7 +32,3 @@ def fine_tuning_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
     if not is_dense:
         recipe["epochs"] = (10, "pretrained weights need few; --epochs lengthens the run, and the schedule follows")
     return recipe
-
-
-def view_count(size: int) -> int:
-    return min(math.ceil(VIEWS_IN_ALL / max(size, 1)), MAX_VIEWS)

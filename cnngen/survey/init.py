@@ -2,11 +2,10 @@
 
 import os
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from ..presets import all_presets
+from ..rules.views import view_count
 from ..runtime.common.errors import InputError
 from ..runtime.common.messages import first_few
 from ..runtime.data.manifest import DataOptions, Manifest
@@ -15,11 +14,10 @@ from ..runtime.data.split import training_size
 from ..runtime.images.geometry import Shape
 from ..spec.mirrors import mirrored_classes
 from ..spec.tasks import TASKS
-from .pictures import Pictures, choose_input, look_at
+from .pictures import look_at
 from .settling import settle
+from .starting import Start, choose_input, choose_start, known_preset, this_machine
 
-PRETRAINED_PRESET = "resnet18"
-PRETRAINED_BELOW = 10_000
 # The keys of [data] that a reading may need, in the order in which they are written, with their comments.
 READER_KEYS = {
     "images": "",
@@ -55,13 +53,14 @@ def propose_spec(
     input: Shape | None = None,
     preset: str | None = None,
     pretrained: bool | None = None,
+    target: str | None = None,
     **given: Any,
 ) -> Proposal:
     """`given` are fields of DataOptions. None leaves a choice to the data.
 
     An empty `ignore` says that every mask value is a class, and an empty `group` that no images belong together.
     """
-    preset = _known_preset(preset) if preset else None
+    preset = known_preset(preset) if preset else None
     given = {key: value for key, value in given.items() if value is not None}
     reading = settle(data, format, task, DataOptions(**given), is_void_settled="ignore" in given)
     options, manifest = reading.options, reading.manifest
@@ -76,22 +75,22 @@ def propose_spec(
     ]
 
     size, pictures = training_size(manifest, options), look_at(manifest)
-    preset, has_weights = _choose_model(options.task, preset, pretrained, pictures, size)
-    shape, reason = (input, "from --input") if input else choose_input(pictures, manifest, options.task, has_weights)
+    machine = target or this_machine()
+    start = choose_start(options.task, machine, pictures, size, preset, pretrained)
+    shape, reason = (input, "from --input") if input else choose_input(pictures, manifest, options.task, machine, start)
+    findings.append(f"Tuned for: {machine}" + ("" if target else ", as this machine is; --for chooses another"))
     findings.append(f"Input: {'x'.join(map(str, shape))}, from {pictures}")
-    start = "from ImageNet weights; --no-pretrained does without" if has_weights else "from scratch"
-    findings.append(f"Preset: {preset}, {start}")
+    findings.append(f"Preset: {start}")
     mirrors = " and ".join(map(as_toml, mirrored_classes(manifest.classes) or ()))
     findings += [f"No flips, since {mirrors} may be mirror images"] if mirrors else []
 
     lines = [
-        f"# Written by `cnngen init` for {pictures}. `cnngen explain` shows what follows from it.",
+        f"# Written by `cnngen init --for {machine}`, from {pictures}. `cnngen explain` shows what follows from it.",
         _line("task", options.task),
         _line("input", shape, f"channels, height, width: {reason}"),
         _classes_line(noun, manifest),
         "\n[model]",
-        _line("preset", preset, "shallow, standard or deep, by `size`" if preset == "auto" else ""),
-        _line("weights", "imagenet", "remove it to train from scratch") if has_weights else "",
+        *_model_lines(start),
         "\n[data]",
         _line("path", _relative(data, spec_path.parent), "relative to this file"),
         _line("format", reading.format),
@@ -100,6 +99,7 @@ def propose_spec(
         *(_line(key, getattr(options, key), comment) for key, comment in READER_KEYS.items()),
         "\n[train]",
         _line("recipe", "fast", 'or "rules", the conventional settings'),
+        _line("views", start.caches_features and view_count(size), "of each image; frozen layers run once on each"),
         "\n[augment]",
         f"flip = false  # {mirrors} may be mirror images" if mirrors else "",
         '# content = "text"  # for digits, letters and signs, which must not be flipped; or "overhead"',
@@ -107,29 +107,14 @@ def propose_spec(
     return Proposal("\n".join(filter(None, lines)) + "\n", findings)
 
 
-def _known_preset(name: str) -> str:
-    known = ["auto", *all_presets()]
-    if name.lower() not in known:
-        raise InputError(
-            f'there is no preset called "{name}". Choose from {first_few(get_close_matches(name, known) or known)}'
-        )
-    return name.lower()
-
-
-def _choose_model(
-    task: str, preset: str | None, pretrained: bool | None, pictures: Pictures, size: int
-) -> tuple[str, bool]:
-    """The preset, and whether it starts from ImageNet weights. Unless the user says, these are for few photographs."""
-    with_weights = [name for name, each in all_presets().items() if each.imagenet]
-    wants_weights = pictures.are_photographs and size < PRETRAINED_BELOW if pretrained is None else pretrained
-    if preset is None:
-        preset = TASKS[task].preset if TASKS[task].dense else PRETRAINED_PRESET if wants_weights else "auto"
-    if pretrained and preset not in with_weights:
-        raise InputError(
-            f"--pretrained: cnngen has no ImageNet weights for {preset}. "
-            f"Leave the flag out, or choose --preset from {first_few(with_weights)}"
-        )
-    return preset, wants_weights and preset in with_weights
+def _model_lines(start: Start) -> list[str]:
+    frozen = {"all": "only the new layers train", "partial": "the last stage trains too", "none": "every layer trains"}
+    return [
+        _line("preset", start.preset, "shallow, standard or deep, by `size`" if start.preset == "auto" else ""),
+        _line("weights", "imagenet", "train.py downloads them once") if start.pretrained else "",
+        _line("freeze", start.freeze, frozen.get(start.freeze or "", "")),
+        _line("neck", start.neck, "the channels of the feature pyramid"),
+    ]
 
 
 def _classes_line(noun: str, manifest: Manifest) -> str:

@@ -1,4 +1,4 @@
-"""Looks at a few of a data set's images, and chooses the network's input from them."""
+"""Looks at a few of a data set's images."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,17 +12,13 @@ import numpy as np
 from ..runtime.common.errors import InputError
 from ..runtime.data.manifest import Manifest
 from ..runtime.images.decoding import load
-from ..runtime.images.geometry import Shape, Size
+from ..runtime.images.geometry import Size
 from .depth import OPENED, SUFFIXES, is_deep
 
 Item = TypeVar("Item")
 
 PROBED_IMAGES = 24
 OPAQUE_SHARE = 0.25
-LONGEST_SIDES = {"segmentation": 384, "detection": 416}
-PRETRAINED_SIDE, SCRATCH_SIDE = 224, 128
-SMALL_BOX, SIDE_FOR_SMALL_BOXES = 16, 640
-STRIDE = 32  # of the deepest presets: its multiples leave no rows unread
 
 
 @dataclass(frozen=True)
@@ -38,9 +34,13 @@ class Pictures:
         return round(median(size[0] for size in self.sizes)), round(median(size[1] for size in self.sizes))
 
     @property
+    def are_large(self) -> bool:
+        return min(self.typical) >= 96
+
+    @property
     def are_photographs(self) -> bool:
         """Ordinary colour images, large enough to look like those that published weights were trained on."""
-        return self.channels == 3 and not self.is_deep and min(self.typical) >= 96
+        return self.channels == 3 and not self.is_deep and self.are_large
 
     @property
     def share_a_shape(self) -> bool:
@@ -87,22 +87,3 @@ def has_band_as_alpha(path: str, bands: int) -> bool:
                 opaque = 255 if alpha.dtype == np.uint8 else 65535 if shown.max() > 1 else 1
                 return bool(np.mean(shown >= 0.98 * opaque) < OPAQUE_SHARE)
     return False
-
-
-def choose_input(pictures: Pictures, manifest: Manifest, task: str, pretrained: bool) -> tuple[Shape, str]:
-    """The images' own size if that is small; else a smaller one, square unless they share a shape. With the reason."""
-    height, width = pictures.typical
-    longest = LONGEST_SIDES.get(task, PRETRAINED_SIDE if pretrained else SCRATCH_SIDE)
-    reason = "reduced for speed; enlarge it if fine detail matters"
-    sides = [min(box.right - box.left, box.bottom - box.top) for s in manifest.splits["train"] for box in s.boxes]
-    if sides and median(sides) * longest / max(height, width) < SMALL_BOX:
-        longest, reason = SIDE_FOR_SMALL_BOXES, "kept large because the objects are small"
-    if max(height, width) <= longest and len(set(pictures.sizes)) == 1:
-        return (pictures.channels, height, width), "the images' own"
-    if max(height, width) <= longest:
-        longest, reason = max(height, width), "about the images' own"
-    if not pictures.share_a_shape:
-        height = width = 1
-    step = STRIDE if longest >= 4 * STRIDE else 8
-    height, width = (max(1, round(side * longest / max(height, width) / step)) * step for side in (height, width))
-    return (pictures.channels, height, width), reason

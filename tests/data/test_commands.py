@@ -13,7 +13,7 @@ from tests.data.helpers import class_folders, images, write
 @pytest.mark.parametrize("task", WRITERS)
 def test_init_writes_a_spec_that_builds_and_passes_its_audit(run, task):
     run("sample", "data", "--task", task)
-    result = run("init", "data", "-o", "specs/net.toml")
+    result = run("init", "data", "-o", "specs/net.toml", "--no-pretrained")
     assert result.exit_code == 0 and "Next: cnngen render specs/net.toml -o project" in result.stdout
     assert cnngen.explain("specs/net.toml")["input"] == [3, 64, 64]
     assert run("audit", "specs/net.toml").exit_code == 0

@@ -55,7 +55,7 @@ def table_of(root, headings, cells):
 def test_each_sample_is_recognised_and_sound(tmp_path, task, format, labels):
     data = tmp_path / "data"
     assert "360 images" in draw_sample(data, task)
-    spec = spec_for(data)
+    spec = spec_for(data, pretrained=False)
     assert (spec["task"], spec["input"], spec.get("classes") or spec["targets"]) == (task, [3, 64, 64], labels)
     assert (spec["data"]["path"], spec["data"]["format"], spec["data"]["size"]) == ("data", format, 288)
     assert spec["train"] == {"recipe": "fast"} and "weights" not in spec["model"]
@@ -129,7 +129,7 @@ def test_nothing_to_recognise(tmp_path):
 def test_few_photographs_get_weights(tmp_path):
     data = class_folders(tmp_path / "data", (240, 320), a=3, b=3)
     spec = spec_for(data)
-    assert (spec["model"], spec["input"]) == ({"preset": "resnet18", "weights": "imagenet"}, [3, 160, 224])
+    assert (spec["model"]["weights"], spec["input"]) == ("imagenet", [3, 160, 224])
     assert "--no-pretrained" in propose_spec(data, tmp_path / "spec.toml").findings[-1]
     assert spec_for(data, pretrained=False)["model"] == {"preset": "auto"}
     assert spec_for(data, preset="Deep", input=(1, 50, 60))["model"] == {"preset": "deep"}
@@ -248,3 +248,30 @@ def test_audit_names_damaged_images_beside_bad_labels(tmp_path):
     _, findings = audited(tmp_path, "yolo", task="detection")
     assert "a.txt:1" in findings["bad_labels"][0]
     assert findings["unreadable"] == [f"{damaged}: the file is empty"]
+
+
+@pytest.mark.parametrize(
+    ("size", "target", "preset", "freeze", "side"),
+    [
+        ((300, 300), "cpu", "convnext_tiny", "all", 224),
+        ((32, 32), "cpu", "convnext_tiny", "partial", 128),
+        ((300, 300), "gpu", "convnext_tiny", "none", 224),
+        ((300, 300), "phone", "mobilenet_v3_large", "none", 224),
+        ((16, 16), "gpu", "auto", None, 16),
+    ],
+)
+def test_the_start_suits_the_images_and_the_machine(tmp_path, size, target, preset, freeze, side):
+    spec = spec_for(class_folders(tmp_path / "data", size, a=3, b=3), target=target)
+    assert (spec["model"]["preset"], spec["model"].get("freeze"), spec["input"]) == (preset, freeze, [3, side, side])
+    assert ("views" in spec["train"]) == (target == "cpu")
+
+
+@pytest.mark.parametrize(("printed", "target"), [("GPU 0: Tesla T4", "gpu"), ("No devices found.", "cpu")])
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for nvidia-smi is a shell script")
+def test_the_default_is_this_machine(tmp_path, monkeypatch, printed, target):
+    write(tmp_path / "nvidia-smi", f"#!/bin/sh\necho '{printed}'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    data = class_folders(tmp_path / "data", a=3, b=3)
+    assert f"--for {target}" in propose_spec(data, tmp_path / "spec.toml").text

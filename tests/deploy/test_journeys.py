@@ -20,7 +20,7 @@ from tests.support import Project, cli
 
 def initialised(data, *flags):
     spec_file = data.parent / "spec.toml"
-    assert cli("init", data, "-o", spec_file, *flags).exit_code == 0
+    assert cli("init", data, "-o", spec_file, "--no-pretrained", *flags).exit_code == 0
     assert cli("audit", spec_file).exit_code == 0
     spec = tomllib.loads(spec_file.read_text(encoding="utf-8"))
     return spec | {"data": spec["data"] | {"path": str(data)}}

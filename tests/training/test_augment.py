@@ -134,3 +134,20 @@ def test_predictions_land_on_the_object_in_an_image_of_another_size(size, fit):
     boxes = task_of(Detection, fit=fit).boxes(point[None], size)
     assert [(found["label"], found["xyxy"]) for found in boxes] == [("thing", pytest.approx(box, abs=0.01))]
     assert extent(fitted == 1).tolist() == pytest.approx(point[:4].tolist(), abs=1)
+
+
+@pytest.mark.parametrize("share", [0.5, 1.0])
+def test_mosaic_keeps_each_box_on_its_object(share):
+    torch.manual_seed(0)
+    images, targets = torch.zeros(8, 1, 48, 64), torch.zeros(8, 1, 6)
+    for number in range(8):  # each image's rectangle is as bright as its label says
+        images[number, :, 10:34, 4 + number : 30 + number] = (number + 1) / 8
+        targets[number, 0, :5] = torch.tensor([4 + number, 10, 30 + number, 34, number])
+    augment = Augment(flip="horizontal", zoom=0.3, mosaic=share, padding_mode="zeros", move_targets=move_boxes)
+    changed, moved = augment(images, targets)
+    assert changed.shape == images.shape and (moved[..., 4] >= 0).sum(1).max() > 1
+    for image, boxes in zip(changed[:, 0], moved, strict=True):
+        for left, top, right, bottom, label, _ in boxes[boxes[:, 4] >= 0].tolist():
+            inside = image[round(top) + 1 : round(bottom) - 1, round(left) + 1 : round(right) - 1]
+            assert (inside - (label + 1) / 8).abs().max() < 0.02
+            assert ((image - (label + 1) / 8).abs() < 0.01).sum() <= (right - left + 1) * (bottom - top + 1)

@@ -58,6 +58,7 @@ def unsupported(plan: Plan) -> list[Problem]:
 def unsupported_keys(plan: Plan) -> Iterator[Problem]:
     for name, expressed in EXPRESSED.items():
         table = getattr(plan.spec, name)
+        expressed = expressed | ({"views"} if plan.train.recipe.value == "fast" else set())  # it gets a substitute
         for key in sorted(table.model_fields_set - expressed):
             if getattr(table, key) not in (None, [], {}):  # these ask for nothing
                 yield Problem((name, key), f"a script cannot follow `{key}`", removal(plan, name))

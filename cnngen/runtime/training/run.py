@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -102,8 +103,9 @@ class Run:
             return stack.pop_all()
 
     def progress(self, loader: Iterable[Any], epoch: int) -> Iterable[Any]:
-        """The loader's batches, with a progress bar. A smoke run takes only three."""
-        bar = tqdm(loader, f"Epoch {epoch + 1}", leave=False, disable=not sys.stdout.isatty())
+        """The loader's batches, under a bar that spans the whole run. A smoke run takes only three."""
+        done, total = (length_hint(loader) * epochs for epochs in (epoch, self.config.epochs))
+        bar = tqdm(loader, f"Epoch {epoch + 1}", total, leave=False, initial=done, disable=not sys.stdout.isatty())
         return islice(bar, 3 if self.config.smoke else None)
 
     def add_loss(self, loss: Tensor, images: int) -> None:
@@ -128,7 +130,8 @@ class Run:
         if epoch == self.first_epoch + 1:
             print(*(name.rjust(8) for name in row), sep="  ")
         cells = [format(value, FORMATS.get(name, ".4f")).rjust(max(len(name), 8)) for name, value in row.items()]
-        print(*cells, "best" if row is self.best else "", sep="  ", flush=True)
+        left = tqdm.format_interval(row["seconds"] * (self.config.epochs - epoch))
+        print(*cells, f"{left} left", "best" if row is self.best else "", sep="  ", flush=True)
         # only: torchrun
         if rank():
             return dict(row)

@@ -1,0 +1,119 @@
+"""Training on the cached features of frozen layers."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import cnngen
+from cnngen.runtime.common.errors import InputError
+from cnngen.runtime.training.frozen import Head
+from cnngen.runtime.training.pretrained import freeze_statistics
+from tests.support import build_model
+
+CPU = ("--device", "cpu", "--precision", "fp32")
+LAYERS = [{"conv": 12}, {"conv": 16, "stride": 2}, {"conv": 24, "stride": 2}, {"conv": 32, "stride": 2}]
+TASKS = ("classification", "multilabel", "regression", "segmentation", "detection")
+
+
+def with_frozen(spec, modules):
+    torch.manual_seed(0)
+    model = build_model(spec)
+    for name, weight in model.named_parameters():
+        weight.requires_grad_(not name.startswith(modules))
+    freeze_statistics(model)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("task", "model", "modules"),
+    [
+        ("classification", {"preset": "resnet18"}, ("conv1", "bn1", "layer1", "layer2", "layer3", "layer4.0")),
+        ("classification", {"layers": LAYERS}, ("features",)),
+        ("segmentation", {"layers": LAYERS}, ("features",)),
+        ("detection", {"layers": LAYERS, "neck": 16}, ("features.0", "features.1", "features.3", "features.4")),
+    ],
+)
+def test_the_head_gives_the_models_outputs_and_gradients(task, model, modules):
+    model = with_frozen({"task": task, "input": [3, 40, 48], "classes": 3, "model": model}, modules).eval()
+    head, images = Head(model, (3, 40, 48), bf16=False), torch.randn(3, 3, 40, 48)
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    expected, found = model(images), head(head.features(images))
+    assert (found - expected).norm() < 0.01 * expected.norm()  # features are rounded to bf16
+    gradients = [
+        torch.cat([g.flatten() for g in torch.autograd.grad(y.square().sum(), weights)]) for y in (expected, found)
+    ]
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.99
+
+
+def test_dropout_after_the_frozen_layers_still_draws():
+    model = nn.Sequential(nn.Conv2d(3, 8, 1).requires_grad_(False), nn.Flatten(), nn.Dropout(), nn.Linear(32, 2))
+    head = Head(model, (3, 2, 2), bf16=False)
+    features = head.features(torch.randn(4, 3, 2, 2))
+    assert torch.equal(head(features), head(features))
+    assert not torch.equal(head.train()(features), head(features))
+
+
+def test_nothing_frozen_is_an_error():
+    with pytest.raises(InputError, match="views = false"):
+        Head(nn.Sequential(nn.Conv2d(3, 8, 1), nn.ReLU()), (3, 2, 2), bf16=False)
+
+
+@pytest.fixture
+def cached(project, tmp_path):
+    """A project whose backbone is frozen at random weights."""
+
+    def make(task, **keys):
+        torch.manual_seed(0)
+        labels = {"targets": 2} if task == "regression" else {"classes": 2}
+        start = build_model({"task": task, "input": [3, 32, 32], **labels, "model": {"layers": LAYERS}})
+        torch.save({k: v for k, v in start.state_dict().items() if k.startswith("features")}, tmp_path / "start.pth")
+        model = {"layers": LAYERS, "weights": str(tmp_path / "start.pth"), "freeze": "all"}
+        return project(task, model=model, train={"recipe": "fast", "views": 2, "min_steps": 1}, **keys)
+
+    return make
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_frozen_layers_run_once_for_each_view(task, cached, tmp_path, monkeypatch):
+    made, seen = cached(task), []
+    head = made.module("runtime.training.frozen").Head
+    features = head.features
+    monkeypatch.setattr(head, "features", lambda self, images: seen.append(len(images)) or features(self, images))
+    summary = made.train(tmp_path / "run", "--epochs", 3, *CPU)
+    assert sum(seen) == 1 + 2 * 288 + 72
+    rows = np.genfromtxt(tmp_path / "run/metrics.csv", delimiter=",", names=True)
+    assert rows["train_loss"][-1] < rows["train_loss"][0]
+    assert rows["val_loss"][summary["best_epoch"] - 1] == pytest.approx(summary["val"]["loss"], rel=0.02)
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(cached, tmp_path):
+    made = cached("classification")
+    made.train(tmp_path / "whole", "--epochs", 2, *CPU)
+    with made.interrupted_after(1):
+        made.train(tmp_path / "broken", "--epochs", 2, *CPU)
+    made.train(tmp_path / "broken", "--resume", *CPU)
+    whole, resumed = (torch.load(tmp_path / name / "last.pt")["model"] for name in ("whole", "broken"))
+    torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"model": {"preset": "resnet18"}}, "without `weights`"),
+        ({"model": {"preset": "resnet18", "weights": "imagenet", "freeze": "none"}}, "no layer is frozen"),
+        ({"model": {"preset": "resnet18", "weights": "imagenet"}, "input": [5, 64, 64]}, "must learn 5 channels"),
+    ],
+)
+def test_views_are_refused_where_nothing_can_be_cached(keys, said):
+    with pytest.raises(cnngen.SpecError, match=said):
+        cnngen.explain({"input": [3, 64, 64], "classes": 3, "train": {"views": 2}} | keys)
+
+
+def test_few_images_still_get_enough_updates(project, tmp_path, monkeypatch):
+    decisions = cnngen.explain({"input": [3, 8, 8], "classes": 3, "data": {"size": 16}, "train": {"recipe": "fast"}})
+    assert decisions["decisions"]["epochs"]["value"] * decisions["decisions"]["min_steps"]["value"] == 300
+    loader = project(train={"min_steps": 5}).module("runtime.training.dataset").ShuffledLoader
+    dataset = torch.utils.data.TensorDataset(torch.arange(10), torch.arange(10))
+    drawn = torch.cat([images for images, _ in loader(dataset, 4, torch.device("cpu"), min_steps=5)])
+    assert drawn.bincount().tolist() == [2] * 10
