@@ -10,6 +10,10 @@ from .paths import path_source
 from .text import comment_lines, commented
 
 AUGMENT_KEYS = ("flip", "quarter_turns", *CHANGES[1:])
+TILE_FIELDS = [
+    "patches: int | None = None  # in an epoch; None covers the images once, with at least 512 and at most 8,192",
+    "object_share: float = 0.5  # of the patches are placed on an object, so that rare ones are seen",
+]
 
 
 def config_sections(plan: Plan, out: Path) -> list[list[str]]:
@@ -17,6 +21,7 @@ def config_sections(plan: Plan, out: Path) -> list[list[str]]:
     train = plan.train
     run = [*field("epochs", train.epochs), *field("batch_size", train.batch_size), *field("seed", train.seed)]
     run += field("accumulate", train.accumulate) if train.accumulate.value > 1 else []
+    run += TILE_FIELDS if plan.data.fit.value == "tile" else []
     run += field("freeze", plan.model.freeze, 'Literal["none", "partial", "all"]')
     run += field("views", train.views) if train.views.value else []
     run += field("min_steps", train.min_steps) if train.min_steps.value > 1 else []

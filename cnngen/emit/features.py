@@ -14,6 +14,7 @@ def features_of(plan: Plan) -> set[str]:
     derived = {
         "two_classes": plan.spec.task == "classification" and plan.architecture.labels == 2,
         "single_score": plan.architecture.single_score,
+        "tile": plan.data.fit.value == "tile",
         "grey": channels == 1,
         "alpha_band": channels in (2, 4),
         "high_depth": bool(plan.spec.data.high_depth) or channels != 3 or plan.data.format.value == "arrays",

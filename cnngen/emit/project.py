@@ -69,6 +69,7 @@ def shared_values(plan: Plan, package: bool, features: set[str]) -> dict[str, An
     return {
         "features": features,
         "inlined": partial(inlined, features),
+        "tile": "tile" in features,
         "name": spec.name,
         "task": task,
         "Task": task.capitalize(),

@@ -28,6 +28,8 @@ def notes_on(plan: Plan) -> Iterator[str]:
         for source in op.inputs[: 1 if op.kind == "upsample" else None]:  # `like` takes a size, and reads no value
             readers[source.source].append(op)
     yield from dict.fromkeys(node.note for node in descend(network.root) if isinstance(node, Step) and node.note)
+    if plan.data.fit.value == "tile":
+        yield "`input` is a patch: costs are for one, and an image takes up to twice as many as would cover it"
     yield from narrow_field(plan)
     yield from second_output(network)
     for op in network.ops:

@@ -32,6 +32,11 @@ def decide_data(spec: Spec, problems: list[Problem]) -> dict[str, Decision]:
             data.refuse_unused(key, "for regression, which has no classes")
     if sum(share for share in (spec.data.val, spec.data.test) if isinstance(share, float)) >= 1:
         data.refuse("test", "`val` and `test` leave no image to train on", "Lower the shares.")
-    data.decide("fit", TASKS[spec.task].fit, FIT_REASONS[TASKS[spec.task].fit])
+    if (
+        data.decide("fit", TASKS[spec.task].fit, FIT_REASONS[TASKS[spec.task].fit]) == "tile"
+        and not TASKS[spec.task].dense
+    ):
+        message = f"tiles need masks or boxes, and a label for {spec.task} belongs to the whole image"
+        data.refuse("fit", message, 'Choose "crop", "pad" or "stretch", and enlarge `input` if fine detail matters.')
     data.decide("val", 0.2, "without a validation split, 20% is held out, at most 5,000 images")
     return data.decisions

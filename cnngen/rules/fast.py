@@ -53,6 +53,8 @@ def fast_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
         recipe["lr"] = (0.001, "a gentle rate, for a network with little normalisation")
     if spec.train.optimizer:  # the recipe's rates were tuned for its own optimizer
         recipe.pop("lr", None)
+    if spec.data.fit == "tile":
+        recipe["shift"] = (0.0, "patches are drawn from anywhere already")
     if spec.task == "classification":
         recipe |= classification_augmentation(spec.data.size or 0)
     if spec.model.weights:  # the optimizer and its rate are for weights that start at random
@@ -61,7 +63,7 @@ def fast_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
     if size := spec.data.size:
         recipe["batch_size"] = batch_size(spec, size)
         steps = ceil(MIN_UPDATES / recipe["epochs"][0])
-        if size // (spec.train.batch_size or recipe["batch_size"][0]) < steps:
+        if spec.data.fit != "tile" and size // (spec.train.batch_size or recipe["batch_size"][0]) < steps:
             recipe["min_steps"] = (steps, f"in an epoch, so that {size:,} images still get {MIN_UPDATES} updates")
     return recipe
 

@@ -29,4 +29,6 @@ class Data(Table):
     threshold: Positive | None = key("Mask values from this one up are one class, and the rest is background.")
     skip: Annotated[list[PathText], OneOrMany] | None = key("Files and folders not to read; * stands for any text.")
     high_depth: bool | None = key("Whether images may have over 8 bits a value. If left out, the data is looked at.")
-    fit: Annotated[Literal["crop", "pad", "stretch"], AnyCase] | None = key("How other shapes become `input`.")
+    fit: Annotated[Literal["crop", "pad", "stretch", "tile"], AnyCase] | None = key(
+        "How other shapes become `input`. With tile, it is a patch of images that keep their size."
+    )

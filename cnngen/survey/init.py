@@ -17,6 +17,7 @@ from ..spec.tasks import TASKS
 from .pictures import look_at
 from .settling import settle
 from .starting import Start, choose_input, choose_start, known_preset, this_machine
+from .tiling import choose_tiles
 
 # The keys of [data] that a reading may need, in the order in which they are written, with their comments.
 READER_KEYS = {
@@ -78,8 +79,12 @@ def propose_spec(
     machine = target or this_machine()
     start = choose_start(options.task, machine, pictures, size, preset, pretrained)
     shape, reason = (input, "from --input") if input else choose_input(pictures, manifest, options.task, machine, start)
+    if tiles := None if input else choose_tiles(pictures, manifest, options.task, shape):
+        shape, reason = tiles[0], "a patch, at the images' own size"
+    views = start.caches_features and not tiles and view_count(size)
     findings.append(f"Tuned for: {machine}" + ("" if target else ", as this machine is; --for chooses another"))
     findings.append(f"Input: {'x'.join(map(str, shape))}, from {pictures}")
+    findings += [f"Tiles at the images' own size: {tiles[1]}"] if tiles else []
     findings.append(f"Preset: {start}")
     mirrors = " and ".join(map(as_toml, mirrored_classes(manifest.classes) or ()))
     findings += [f"No flips, since {mirrors} may be mirror images"] if mirrors else []
@@ -94,12 +99,13 @@ def propose_spec(
         "\n[data]",
         _line("path", _relative(data, spec_path.parent), "relative to this file"),
         _line("format", reading.format),
+        _line("fit", "tile", tiles[1]) if tiles else "",
         _line("high_depth", pictures.needs_depth, "some images have over 8 bits a value"),
         _line("size", size, "training images, after any are held out"),
         *(_line(key, getattr(options, key), comment) for key, comment in READER_KEYS.items()),
         "\n[train]",
         _line("recipe", "fast", 'or "rules", the conventional settings'),
-        _line("views", start.caches_features and view_count(size), "of each image; frozen layers run once on each"),
+        _line("views", views, "of each image; frozen layers run once on each"),
         "\n[augment]",
         f"flip = false  # {mirrors} may be mirror images" if mirrors else "",
         '# content = "text"  # for digits, letters and signs, which must not be flipped; or "overhead"',

@@ -36,6 +36,8 @@ VARIANTS = [
     ("classification", {"data": {"size": 99, "test": 0.1}}),
     ("classification", {"data": {"size": 99, "group": "^[a-z]+"}}),
     ("segmentation", {"data": {"size": 99, "format": "coco"}, "input": [4, 32, 32]}),
+    ("segmentation", {"data": {"size": 99, "fit": "tile"}, "input": [1, 32, 32]}),
+    ("detection", {"data": {"size": 99, "fit": "tile"}}),
     ("detection", {"data": {"size": 99, "format": "labelme", "drop": ["a"]}}),
 ]
 

@@ -91,7 +91,10 @@ def unsupported_data(plan: Plan) -> Iterator[Problem]:
     if spec.data.high_depth:
         fix = f"Convert the images and remove `high_depth`, or {PROJECT}."
         yield Problem(("data", "high_depth"), "a script cannot read images of over 8 bits a value", fix)
-    if plan.task.dense and plan.data.fit.value != "stretch":
+    if plan.data.fit.value == "tile":
+        fix = f"Remove `fit` to shrink the images to `input`, or {PROJECT}."
+        yield Problem(("data", "fit"), "a script cannot draw patches or slide windows", fix)
+    elif plan.task.dense and plan.data.fit.value != "stretch":
         yield Problem(("data", "fit"), "a script can only stretch masks", f"Remove it, or {PROJECT}.")
     if isinstance(spec.classes, dict) and list(spec.classes.values()) != list(range(len(spec.classes))):
         fix = f"List the names alone and have `load_data` give masks of indices, or {PROJECT}."

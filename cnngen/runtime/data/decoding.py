@@ -49,6 +49,9 @@ def decode_all(manifest: Manifest, samples: list[Sample], shape: Shape, fit: str
     # only: high_depth
     if manifest.as_stored:
         decode = partial(with_stored_values, decode, shape, fit)
+    # only: tile
+    if fit == "tile":  # whole images are large, so few are held at a time
+        return workers.each(decode, samples, "Decoding", group=workers.WORKERS, ahead=False)
     return workers.each(decode, samples, "Decoding", group=2**22 // (shape[1] * shape[2]) + 4 * workers.WORKERS)
 
 

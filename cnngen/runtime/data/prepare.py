@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..common.messages import counted, itemised
 from ..images.geometry import Shape
 from .decoding import Decoded, decode_all, digest
 from .manifest import DataOptions, Manifest
+from .ragged import Ragged
 from .split import held_out_counts, hold_out
 
 
@@ -65,6 +66,8 @@ def write_images(file: IO[bytes], images: Iterable[Decoded | str]) -> list[dict[
     index: list[dict[str, Any]] = []
     # only: high_depth
     dtype = "uint8"
+    # only: tile
+    end, last_row = 0, -1
     for row, image in enumerate(images):
         if isinstance(image, str):
             index.append({"fault": image})
@@ -79,7 +82,16 @@ def write_images(file: IO[bytes], images: Iterable[Decoded | str]) -> list[dict[
             index[row]["high_depth"], dtype = True, dtype if dtype == "float32" else widen(file)
         # only: high_depth
         image = image._replace(pixels=image.pixels.astype(dtype, copy=False))
+        # only: tile
+        start = end + (row - last_row - 1) * image.pixels.size  # an unreadable image leaves a gap
+        # only: tile
+        index[row] |= {"start": start, "shape": image.pixels.shape}
+        # only: tile
+        end, last_row = start + image.pixels.size, row
+        # only: not tile
         file.seek(row * image.pixels.nbytes)
+        # only: tile
+        file.seek(start * image.pixels.itemsize)
         file.write(image.pixels.tobytes())
     file.flush()
     return index
@@ -103,4 +115,7 @@ def map_images(file: Any, index: list[dict[str, Any]], shape: Shape) -> np.ndarr
     dtype = "float32" if any("high_depth" in entry for entry in index) else dtype
     # only: segmentation
     bands += any("mask_digest" in entry for entry in index)
+    # only: tile
+    if any(tuple(entry["shape"]) != (height, width, bands) for entry in index if "shape" in entry):
+        return cast(np.ndarray, Ragged(np.asarray(np.memmap(file, dtype, "r")), index))
     return np.asarray(np.memmap(file, dtype, "r", shape=(count, height, width, bands))) if count else np.empty((0, 1))

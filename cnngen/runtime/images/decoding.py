@@ -20,6 +20,8 @@ DRAFT_MARGIN = 2  # a JPEG file may be decoded at a reduced size that is still t
 
 def read_fitted(path: Path | str, shape: Shape, fit: str) -> tuple[np.ndarray, Size, bytes]:
     """The (H, W, C) pixels that the network is given, the upright original's height and width, and the file."""
+    # only: tile
+    shape = (shape[0], 0, 0) if fit == "tile" else shape  # no JPEG file is reduced
     with reading(path), open(path, "rb", buffering=0) as file:
         pixels, shrink = decode_image(data := file.readall(), shape[0], min_side=DRAFT_MARGIN * max(shape[1:]))
     return fit_pixels(pixels, shape[1:], fit), (pixels.shape[0] * shrink, pixels.shape[1] * shrink), data
@@ -106,6 +108,9 @@ def to_channels(pixels: np.ndarray, channels: int | None) -> np.ndarray:
 
 def fit_pixels(pixels: np.ndarray, target: Size, fit: str) -> np.ndarray:
     """Resizes with Pillow's bilinear filter to the image's placement. What it does not cover is 0."""
+    # only: tile
+    if fit == "tile":
+        return pixels
     if pixels.shape[:2] == target:
         return pixels
     place = placement(pixels.shape[:2], target, fit)
@@ -126,6 +131,9 @@ def fit_band(band: np.ndarray, size: tuple[int, int], view: tuple[int, int, int,
 
 def fit_mask(mask: np.ndarray, target: Size, fit: str) -> np.ndarray:
     """Fits (H, W) uint8 class indices as their image is fitted. Padding is ignored by the loss."""
+    # only: tile
+    if fit == "tile":
+        return mask
     place, canvas = placement(mask.shape[:2], target, fit), Image.new("L", target[::-1], IGNORED)
     resized = Image.fromarray(mask).resize((place.width, place.height), Image.Resampling.NEAREST)
     canvas.paste(resized, (place.left, place.top))

@@ -44,6 +44,9 @@ class Placement:
 def placement(size: Size, target: Size, fit: str) -> Placement:
     """Centres an image of `size` on `target`: "crop" covers it, "pad" fits inside it, "stretch" matches it."""
     original = int(size[0]), int(size[1])
+    # only: tile
+    if fit == "tile":  # the image stays as it is
+        return Placement(0, 0, *original, original)
     height, width = target
     if fit != "stretch":
         scale = {"crop": max, "pad": min}[fit](height / original[0], width / original[1])

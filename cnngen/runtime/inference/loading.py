@@ -36,6 +36,9 @@ def load_trained(
     # only: not high_depth
     if task.preprocessing.range and not hasattr(task.preprocessing, "to_bytes_scale"):
         raise InputError(f"{path} was trained on images of over 8 bits. Set `high_depth = true` in the spec")
+    # only: segmentation or detection
+    if task.preprocessing.fit != preprocessing.fit and "tile" in (task.preprocessing.fit, preprocessing.fit):
+        raise InputError(f'{path} needs `fit = "{task.preprocessing.fit}"` in the spec. Set it, and render again')
     # only: detection
     if kind.name == "detection" and (shape := tuple(task.preprocessing.input)) != preprocessing.input:
         raise InputError(f"{path} was trained with the input {shape}, and this detector's is {preprocessing.input}")

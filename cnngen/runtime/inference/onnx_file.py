@@ -20,6 +20,7 @@ from ..tasks.base import Task
 
 MAX_BYTES = 2_000_000_000  # of weights; the file's format holds 2 GiB in all
 RESIZE = "upright, with Pillow's bilinear filter to sides that are rounded; centred on zeros"
+TILES = "`resize` does not apply: give windows at the image's own size that overlap by a quarter, padded with zeros"
 
 
 def save_onnx(model: nn.Module, task: Task, output: str, path: Path) -> None:
@@ -42,6 +43,8 @@ def describe(task: Task) -> dict[str, Any]:
         "input": task.preprocessing.input,
         "fit": task.preprocessing.fit,
         "resize": RESIZE,
+        # only: tile
+        **({"tiles": TILES} if task.preprocessing.fit == "tile" else {}),
         "scale": "from 0 to 1: bytes are divided by 255, and deeper values are scaled by `range` and clipped",
         "range": task.preprocessing.range or [[0], [65535]],
         # only: two_classes or multilabel or detection

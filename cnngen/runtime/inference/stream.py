@@ -50,9 +50,15 @@ def read_batches(files: list[str], preprocessing: Preprocessing, model: nn.Modul
     device, shape = next(model.parameters()).device, preprocessing.input
     # On a CPU the decoders and the model take turns, since a busy core would stall all of the model's threads.
     group, size = 2**24 // (shape[1] * shape[2]) + 1, inference_batch_size(model, shape)
+    # only: tile
+    group, size = (1, 1) if preprocessing.fit == "tile" else (group, size)
     stream = each(partial(read_one, preprocessing), files, "Predicting", group, ahead=device.type != "cpu")
     while items := list(islice(stream, size)):
         names, pixels, sizes, errors = zip(*items, strict=True)
+        # only: tile
+        if preprocessing.fit == "tile":  # a whole image stays on the CPU, on the scale of bytes, for `slide`
+            yield ImageBatch(names, torch.from_numpy(np.array(pixels)).movedim(-1, 1), sizes, errors)
+            continue
         yield ImageBatch(names, torch.from_numpy(np.array(pixels)).to(device).permute(0, 3, 1, 2) / 255, sizes, errors)
 
 

@@ -15,6 +15,7 @@ from ..training.dataset import ImageDataset
 from ..training.evaluator import Scores
 from ..training.tasks.box_precision import Matched, match
 from ..training.tasks.ranking import counts_by_cutoff
+from ..training.tiles import TiledDataset
 from .charts import Series, chart, thinned
 from .overlays import OverlayReport
 from .page import Markup, confusion_matrix, figure, group, key, section
@@ -95,6 +96,10 @@ class DetectionReport(OverlayReport):
     def place(self, split: str, index: int) -> Placement:
         """The boxes of a user's own Dataset are in the input's pixels already."""
         dataset, size = self.data.splits[split], self.task.preprocessing.input[1:]
+        # only: tile
+        if isinstance(dataset, TiledDataset):  # the picture is one patch
+            (top, left), (height, width) = dataset.corner(index), dataset.size(index)
+            return Placement(-top, -left, height, width, (height, width))
         original = dataset.prepared.index[dataset.rows[index]]["size"] if isinstance(dataset, ImageDataset) else size
         return placement(original, size, self.task.preprocessing.fit)
 

@@ -18,6 +18,10 @@ class OverlayReport(Report):
 
     def examples(self, badness: np.ndarray, show: Callable[[int], Markup], note: str) -> list[Markup]:
         """The worst alone would give too dark a picture, so images from the middle of the ranking come first."""
+        # only: tile
+        note += " Each picture is one patch, and its figures are the whole image's." * (
+            self.task.preprocessing.fit == "tile"
+        )
         first = max(len(badness) - TYPICAL, 0) // 2
         typical = group("gallery", map(show, np.argsort(badness, kind="stable")[first : first + TYPICAL]))
         return [section("Typical images", note, key(self.inks()), typical), self.mistakes(badness, show, note)]

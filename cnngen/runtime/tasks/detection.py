@@ -1,5 +1,6 @@
 """Boxes, each with a class."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from ..images.geometry import Size, placement
 from .base import Task
+from .box_windows import merge_windows
 from .boxes import Detections, areas, nms
 
 
@@ -29,6 +31,14 @@ class Detection(Task):
         return Detections(boxes, scores[kept], labels[kept]).select(areas(boxes) > 0)
 
     def boxes(self, points: Tensor, size: Size) -> list[dict[str, Any]]:
-        found = nms(self.candidates(points.cpu(), size, self.threshold), self.iou)
+        return self.described(nms(self.candidates(points.cpu(), size, self.threshold), self.iou))
+
+    # only: tile
+    def merged(self, windows: Iterable[Tensor], size: Size, min_score: float) -> Detections:
+        """The boxes that reach `min_score`, from the points of each window over an image."""
+        points = (np.hstack([each[:, :4].numpy(), each[:, 4:].sigmoid().numpy()]) for each in windows)
+        return merge_windows(points, size, self.preprocessing.input[1:], min_score, self.iou)
+
+    def described(self, found: Detections) -> list[dict[str, Any]]:
         rows = zip(*(values.tolist() for values in found), strict=True)
         return [{"label": self.classes[label], "score": score, "xyxy": box} for box, score, label in rows]

@@ -1,5 +1,6 @@
 """One class for each pixel."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -7,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..images.geometry import Size, placement
+from ..images.windows import blend
 from .base import Task
 
 RESIZED_VALUES = 2**26  # at a time, so that a photograph's many classes need little memory
@@ -30,3 +32,8 @@ class Segmentation(Task):
             scores, labels = F.interpolate(logits[:, first : first + step], size, mode="bilinear")[0].max(0)
             best, mask = best.maximum(scores), torch.where(scores > best, labels.byte() + first, mask)
         return mask
+
+    # only: tile
+    def blended_mask(self, windows: Iterable[Tensor], size: Size) -> Tensor:
+        """Class indices, from the logits of each window over an image."""
+        return torch.from_numpy(blend((logits.numpy() for logits in windows), size, self.preprocessing.input[1:]))

@@ -16,8 +16,8 @@ def band_ranges(prepared: Prepared, fit: str) -> tuple[list[float], list[float]]
     """The lowest and the highest value of each band in the training split, or None if all its images are bytes."""
     found = []
     for row in (row for row in prepared.splits["train"] if "high_depth" in prepared.index[row]):
-        at = placement(prepared.index[row]["size"], prepared.images.shape[1:3], fit)
-        pixels = prepared.images[row, max(at.top, 0) : at.top + at.height, max(at.left, 0) : at.left + at.width]
+        at = placement(prepared.index[row]["size"], prepared.images[row].shape[:2], fit)
+        pixels = prepared.images[row][max(at.top, 0) : at.top + at.height, max(at.left, 0) : at.left + at.width]
         spread = math.ceil(2 * max(at.height / at.original[0], 1)) * math.ceil(2 * max(at.width / at.original[1], 1))
         found.append(extremes(pixels, spread))  # resizing spreads one pixel over that many
     return common_range(found)

@@ -80,6 +80,8 @@ def read_images(
     # only: high_depth
     manifest = replace(manifest, as_stored=bool(trained) and is_single_range(trained.preprocessing.range))
     print(*manifest.notes, sep="\n", flush=True)
+    # only: tile
+    manifest = subset(manifest, 4) if config.smoke and fit == "tile" else manifest  # each is scored whole
     if config.smoke:
         manifest = subset(manifest, min(max(2**19 // (shape[1] * shape[2]), 4), 64))
     decode: Callable[..., Prepared] = decoded

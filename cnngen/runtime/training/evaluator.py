@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -20,6 +20,7 @@ from .dataset import read_batches
 from .distributed import gather, rank, share_buffers, world_size
 from .intervals import intervals
 from .metrics import Measure
+from .tiles import TiledDataset
 from .views import CachedViews
 
 
@@ -101,6 +102,14 @@ class Evaluator:
         share_buffers(self.model)
         self.model.eval()
         losses, results = [], []
+        # only: tile
+        if isinstance(dataset, TiledDataset):  # its images are scored whole
+            for index in chain(*batches):
+                window_losses: list[float] = []
+                windows = self.slide(dataset, index, normalize, self.bf16 and not exact, window_losses)
+                results.append(self.collect_windows(windows, dataset, index, exact))
+                losses.append(float(np.mean(window_losses)))
+            batches = []
         for indices, (images, targets) in zip(batches, read_batches(dataset, batches, device), strict=True):
             model: Any = self.model
             # only: views
@@ -117,6 +126,23 @@ class Evaluator:
         if exact:
             scores.add_intervals(self.data.groups(split))
         return scores
+
+    # only: tile
+    def slide(
+        self, dataset: TiledDataset, index: int, normalize: Normalize, bf16: bool, losses: list
+    ) -> Iterator[Tensor]:
+        """The outputs of each window over an image, on the CPU. Their losses are added to `losses`."""
+        size, device = inference_batch_size(self.model, self.data.task.preprocessing.input), normalize.mean.device
+        for images, targets in dataset.windows(index, size, device):
+            with inference(device, bf16):
+                outputs = self.model(normalize(images)).float()
+            losses += [self.criterion(outputs, targets).item()] * len(images)
+            yield from outputs.cpu()
+
+    # only: tile
+    def collect_windows(self, windows: Iterator[Tensor], dataset: TiledDataset, index: int, exact: bool) -> Any:
+        """What `score` needs of one image."""
+        raise NotImplementedError
 
     def collect(self, outputs: Tensor, targets: Tensor, dataset: Any, indices: np.ndarray, exact: bool) -> list[Any]:
         """What `score` needs of each image in a batch."""

@@ -32,6 +32,14 @@ class Matched(NamedTuple):
         return self.hits[kept, 0].sum(), kept.sum()
 
 
+class MatchedInFull(Matched):
+    """A tiled image may hold far more than MAX_BOXES objects of a class, so all its boxes count."""
+
+    @property
+    def ranks(self) -> np.ndarray:
+        return np.zeros(len(self.found.labels), int)
+
+
 def match(found: Detections, table: np.ndarray) -> Matched:
     """Each found box, best first, takes the free true box of its class that it overlaps most.
 

@@ -14,7 +14,7 @@ from ..data import Data
 from ..dataset import ImageDataset
 from ..evaluator import Evaluator, Scores
 from .box_loss import area
-from .box_precision import MAX_BOXES, Matched, match
+from .box_precision import MAX_BOXES, Matched, MatchedInFull, match
 from .class_weights import ClassWeights, weights_for
 from .ranking import best_cutoff
 
@@ -93,6 +93,13 @@ class DetectionEvaluator(Evaluator):
             limit = max(MAX_BOXES, 2 * len(truth), np.sum(found.scores >= task.threshold) if exact else 0)
             results.append(match(nms(found.select(slice(CANDIDATES_PER_BOX * limit)), task.iou, limit), truth))
         return results
+
+    # only: tile
+    def collect_windows(self, windows: Iterator[Tensor], dataset: Any, index: int, exact: bool) -> Matched:
+        task, truth = self.data.task, dataset.targets[dataset.rows[index]].astype(np.float64)
+        found = task.merged(windows, dataset.size(index), min(MIN_SCORE, task.threshold))
+        limit = max(MAX_BOXES * len(task.classes), 3 * len(truth), np.sum(found.scores >= task.threshold))
+        return MatchedInFull(*match(found.select(slice(limit)), truth))
 
     def score(self, results: list[Matched]) -> Scores:
         task, image = self.data.task, np.repeat(np.arange(len(results)), [len(each.hits) for each in results])

@@ -74,6 +74,11 @@ class SegmentationEvaluator(Evaluator):
             results.append(self.overlaps(guess, truth))
         return results
 
+    # only: tile
+    def collect_windows(self, windows: Iterator[Tensor], dataset: Any, index: int, exact: bool) -> Any:
+        truth = torch.from_numpy(dataset.targets[dataset.rows[index]].astype(np.uint8))
+        return self.overlaps(self.data.task.blended_mask(windows, dataset.size(index)), truth)
+
     def overlaps(self, guess: Tensor, truth: Tensor) -> np.ndarray:
         """The cells of an image's confusion matrix that are not 0: rows of true class, guessed class and pixels."""
         count = len(self.data.task.classes)
