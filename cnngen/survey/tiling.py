@@ -14,7 +14,7 @@ from .starting import STRIDE
 MIN_SIDE = 700  # an image that is smaller gives too few tiles to be worth the context that they lose
 MAX_SCALE = 0.7  # milder shrinking loses little
 PROBED_MASKS = 6
-MIN_KEPT = 0.8  # the mean IoU of the objects' masks with themselves, once shrunk and enlarged again
+MIN_KEPT = 0.9  # the mean IoU of the objects' masks with themselves, once shrunk and enlarged again
 MIN_BOX = 12  # pixels, for the median box's shorter side once shrunk
 PATCH, MAX_PATCH = 256, 640
 
