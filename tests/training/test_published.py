@@ -122,7 +122,7 @@ def test_a_script_says_where_to_put_what_it_cannot_download(repository, tmp_path
     script = imported(small_spec(labels=1000, input=[3, 64, 64], model=UNLISTED))
     model, offline = script.Net().eval(), mock.Mock(side_effect=OSError("no route"))
     with mock.patch.multiple(torch.hub, download_url_to_file=offline, get_dir=lambda: tmp_path):
-        for file in ("model.safetensors", "config.json"):
+        for file in ("config.json", "model.safetensors"):
             with pytest.raises(SystemExit, match=f"other/resolve/v2/{file}: no route") as stop:
                 script.load_pretrained(model)
             shutil.copy(repository[0] / file, str(stop.value).partition("save it as ")[2])
