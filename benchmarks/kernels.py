@@ -8,6 +8,7 @@ The cases are those of training.py. Further flags go to train.py.
 import argparse
 import importlib
 import sys
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -20,14 +21,16 @@ import cnngen
 STEPS, ROWS = 5, 20
 
 
-def profile(step, buffers) -> None:
-    step(*buffers)
+def profile(step, *batch) -> None:
+    """Stands in for the first step of the run, and then ends it."""
+    step(*batch)
     with torch.profiler.profile() as profiler:
         for _ in range(STEPS):
-            step(*buffers)
-        torch.get_device_module(buffers[0].device).synchronize()
+            step(*batch)
+        torch.get_device_module(batch[0].device).synchronize()
     order = "self_device_time_total" if CUDA else "self_cpu_time_total"
     print(f"{STEPS} steps\n{profiler.key_averages().table(sort_by=order, row_limit=ROWS)}")
+    sys.exit()
 
 
 def main() -> None:
@@ -39,15 +42,14 @@ def main() -> None:
         cnngen.render(case_spec(options.case, options.data.resolve(), scratch), scratch / "project")
         sys.path.insert(0, str(scratch / "project"))
         script = importlib.import_module("train")
-        accelerate = script.accelerate
+        graphed = script.graphed
 
-        def profile_and_stop(step, loss, buffers, *rest):
-            profile(accelerate(step, loss, buffers, *rest), buffers)
-            sys.exit()
+        def profile_and_stop(*arguments):
+            return partial(profile, graphed(*arguments))
 
         with (
-            mock.patch.object(script, "accelerate", profile_and_stop),
-            mock.patch.object(sys, "argv", ["train.py", "--no-compile", *flags]),
+            mock.patch.object(script, "graphed", profile_and_stop),
+            mock.patch.object(sys, "argv", ["train.py", "--no-graph", *flags]),
         ):
             script.main()
 

@@ -29,7 +29,15 @@ from cnngen.sample import draw_sample
 TASKS = ("classification", "multilabel", "regression", "segmentation", "detection")
 LAYERS = [{"conv": 8}, "max_pool", {"conv": 16}, "max_pool", {"conv": 16}, {"dropout": 0.1}]
 FLAGS = ("--epochs", "3", "--device", "cpu")
-UNFINISHED = {"building the cache": "cache/*-partial", "writing a checkpoint": "run/.*.pt.partial"}
+IN_CACHE, IN_CHECKPOINT = "cache/*/source", "run/.*.pt.partial"
+# The files that show what a run was doing, latest first. A cache's index is written last.
+TRACES = {
+    IN_CHECKPOINT: "writing a checkpoint",
+    "run/summary.json": "reporting",
+    "run/settings.json": "training",
+    "cache/*/index.json": "starting",
+    IN_CACHE: "building the cache",
+}
 POLL_SECONDS = 0.0002
 
 # Each trainer is forked from a process that has torch loaded, so that no kill is spent on the import.
@@ -72,8 +80,7 @@ def kill(process: BaseProcess, folder: Path, before: float, awaited: str | None,
     process.join()
     if process.exitcode == 0:
         return "already finished"
-    traces = UNFINISHED | {"reporting": "run/summary.json", "training": "run/settings.json"}
-    return next((activity for activity, pattern in traces.items() if any(folder.glob(pattern))), "starting")
+    return next((activity for pattern, activity in TRACES.items() if any(folder.glob(pattern))), "starting")
 
 
 def weights_in(folder: Path) -> list[dict[str, torch.Tensor]]:
@@ -87,9 +94,8 @@ def trials(task: str, scratch: Path, rng: random.Random) -> Iterator[str]:
     cnngen.render(spec | {"train": {"recipe": rng.choice(["rules", "fast"])}}, scratch / "project")
     script, unbroken, broken = scratch / "project/train.py", scratch / "unbroken", scratch / "broken"
     finish(script, unbroken)
-    seconds = (unbroken / "run/report.html").stat().st_mtime - next(unbroken.glob("cache/*/source")).stat().st_mtime
-    in_cache, in_checkpoint = UNFINISHED.values()
-    for before, awaited, after in cycle([(0, in_cache, 0.05), (seconds / 2, in_checkpoint, 0), (seconds, None, 0)]):
+    seconds = (unbroken / "run/report.html").stat().st_mtime - next(unbroken.glob(IN_CACHE)).stat().st_mtime
+    for before, awaited, after in cycle([(0, IN_CACHE, 0.05), (seconds / 2, IN_CHECKPOINT, 0), (seconds, None, 0)]):
         activity = kill(start(script, broken), broken, rng.uniform(0, before), awaited, rng.uniform(0, after))
         finish(script, broken)
         torch.testing.assert_close(weights_in(broken), weights_in(unbroken), rtol=0, atol=0)

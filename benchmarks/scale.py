@@ -62,7 +62,7 @@ def main() -> None:
             for side in options.sides:
                 project = scratch / f"project-{copies}-{side}"
                 spec = {"input": [3, side, side], "model": {"preset": options.preset}, "data": {"path": data}}
-                cnngen.render(spec | {"output": {"extras": []}}, project)
+                cnngen.render(spec | {"output": {"extras": [], "omit": []}}, project)
                 mapped, resident = (watched(project, tier, options.epochs) for tier in ("mapped", "resident"))
                 print(
                     f"{60_000 * copies:,} images of {side} px, {0.18 * copies * side**2:,.0f} MB: "
