@@ -13,6 +13,7 @@ LEVELS = [
     "cli",
     "commands",
     "__init__",
+    "comparing",
     "rendering importing reference review",
     "output",
     "emit",

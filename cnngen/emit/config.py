@@ -22,6 +22,8 @@ def config_sections(plan: Plan, out: Path) -> list[list[str]]:
     run = [*field("epochs", train.epochs), *field("batch_size", train.batch_size), *field("seed", train.seed)]
     run += field("accumulate", train.accumulate) if train.accumulate.value > 1 else []
     run += TILE_FIELDS if plan.data.fit.value == "tile" else []
+    if "folds" in plan.spec.output.extras:
+        run += ["folds: int | None = None  # cross-validate, with a run for each of so many folds"]
     run += field("freeze", plan.model.freeze, 'Literal["none", "partial", "all"]')
     run += field("views", train.views) if train.views.value else []
     run += field("min_steps", train.min_steps) if train.min_steps.value > 1 else []

@@ -13,7 +13,7 @@ def digest(body: str) -> str:
 
 def stamped(path: str, body: str) -> str:
     line = f"{WORDING} {digest(body)}"
-    return f"<!-- {line} -->\n{body}" if path.lower().endswith((".md", ".svg")) else f"# {line}\n{body}"
+    return f"<!-- {line} -->\n{body}" if path.lower().endswith((".md", ".svg", ".html")) else f"# {line}\n{body}"
 
 
 def stamp_of(text: str) -> str | None:

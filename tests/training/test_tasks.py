@@ -137,6 +137,9 @@ def test_miou_leaves_out_ignored_pixels_and_absent_classes(masks):
     expected = metrics.jaccard_score(masks[counted], logits.argmax(1).numpy()[counted], labels=[0, 1, 2], average=None)
     assert [each["iou"] for each in scores.per_class.values()] == pytest.approx(expected)
     assert scores.metrics["miou"] == pytest.approx(expected.mean())
+    dice = metrics.f1_score(masks[counted], logits.argmax(1).numpy()[counted], labels=[0, 1, 2], average=None)
+    assert [each["dice"] for each in scores.per_class.values()] == pytest.approx(dice)
+    assert scores.metrics["dice"] == pytest.approx(dice.mean())
 
 
 def test_final_mask_scores_are_in_the_originals_pixels(masks):

@@ -57,7 +57,7 @@ def chart(title: str, x_label: str, series: list[Series], log_x: bool = False, s
     right, bottom = width - RIGHT, height - BOTTOM
     x = Axis(np.concatenate([each.xs for each in series]), LEFT, right, log_x)
     ys = np.concatenate([each.ys for each in series])
-    y = Axis(ys, bottom, TOP, log=title == "Loss" and 0 < ys.min() < ys.max() / 30)
+    y = Axis(ys, bottom, TOP, log=title.lower().endswith("loss") and 0 < ys.min() < ys.max() / 30)
     parts = [
         tag("rect", width=width, height=height, fill="white"),
         tag("text", title, x=10, y=20, font_size=14, font_weight=600, fill="#0f172a"),

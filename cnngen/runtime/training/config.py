@@ -105,4 +105,10 @@ def parse_flags(kind: type[RunConfig], description: str | None) -> dict[str, Any
             options = {"type": get_args(hint)[0], "nargs": "+"}
         meaning, *_ = getattr(field.type, "__metadata__", [f"default: {field.default}".replace("%", "%%")])
         parser.add_argument(f"--{field.name.replace('_', '-')}", default=argparse.SUPPRESS, help=meaning, **options)
+    # only: not folds
+    if "folds" not in get_type_hints(kind):
+        how = 'needs "folds" among the `extras` under the spec\'s [output]'
+        parser.add_argument(
+            "--folds", type=lambda _: parser.error(f"--folds {how}"), default=argparse.SUPPRESS, help=how
+        )
     return vars(parser.parse_args())
