@@ -30,6 +30,6 @@ def command(path: Path, as_json: bool) -> None:
     channels, height, width = spec.input
     options = DataOptions(**data_options(spec))
     layout = spec.data.format or detect_spec_format(root, options, "task" in spec.model_fields_set)
-    result = audit(root, layout, options, (channels, height, width))
+    result = audit(root, layout, options, (channels, height, width), spec.data.fit)
     click.echo(result.as_json() if as_json else result.as_text())
     sys.exit(1 if result.failed else 0)

@@ -19,7 +19,7 @@ class Data(Table):
     labels: PathText | None = key("Where the table, masks or annotations are, likewise.")
     val: Share | PathText | None = key("The validation split: a share to hold out, a folder or a file of names.")
     test: Share | PathText | None = key("The test split, likewise.")
-    group: Text | None = key("A column or file-name pattern whose images stay in one split.")
+    group: str | None = key('A column or file-name pattern whose images stay in one split, or `""` for none.')
     columns: Annotated[Names, OneOrMany] | None = key("A table's target columns.")
     header: Names | None = key("The column names of a table that has none.")
     separator: str | None = key('What separates the labels in a cell; "" if each cell is one label.')

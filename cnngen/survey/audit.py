@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,21 +11,25 @@ import numpy as np
 from ..runtime.common.errors import InputError
 from ..runtime.common.messages import counted, first_few
 from ..runtime.common.workers import each
-from ..runtime.data.decoding import decode_all, digest
+from ..runtime.data.decoding import decode_all
 from ..runtime.data.manifest import DataOptions, Manifest, Sample
 from ..runtime.data.readers.finding import find_images
 from ..runtime.data.readers.listing import Listing
-from ..runtime.data.split import held_out_counts, hold_out, require_boxes
+from ..runtime.data.sameness import SIGNATURE, same_pictures, without_lumps
+from ..runtime.data.split import require_boxes, with_held_out, without_twins
 from ..runtime.images.decoding import load
-from ..runtime.images.geometry import IGNORED, Shape, Size
+from ..runtime.images.geometry import IGNORED, Shape, Size, placement
+from ..spec.tasks import TASKS
 from .accounting import UnusedFiles
-from .audit_report import Audit, Finding
+from .audit_report import Audit, Boxes, Finding
 from .inventory import Inventory
 from .reading import read_checked
 
 IMBALANCE = 10  # the largest class over the smallest
 FEW_EXAMPLES = 5
 UNREADABLE = "Images or masks that cannot be used; train.py's --skip-bad leaves them out"
+NEAR = "Near copies, or frames of one clip, in a split; they are held out together or not at all"
+NEAR_ACROSS = "Near copies, or frames of one clip, in different splits; they flatter the scores"
 
 
 class Seen(NamedTuple):
@@ -34,12 +39,18 @@ class Seen(NamedTuple):
     sample: Sample
     size: Size
     is_deep: bool
-    content: Hashable  # equal where the network would be given the same pixels
+    digest: str
+    signature: str
     label: Hashable
     classes: list[int]
 
+    @property
+    def content(self) -> str:
+        """Equal where the network would be given the same pixels."""
+        return self.signature[:16]
 
-def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -> Audit:
+
+def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape, fit: str | None = None) -> Audit:
     if not dataset_root.exists():
         raise InputError(f"the data folder {dataset_root} does not exist")
     try:
@@ -52,8 +63,15 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -
         damaged = Finding("unreadable", UNREADABLE, _undecodable(dataset_root, options) if format != "arrays" else [])
         return Audit(errors=[bad_labels, damaged] if damaged.items else [bad_labels])
 
-    seen, unreadable = _decode(manifest, shape)
-    copies = [group for group in _grouped(seen, lambda image: image.content) if len(group) > 1]
+    fit = fit or TASKS[options.task].fit
+    seen, unreadable = _decode(manifest, shape, fit)
+    signatures = np.frombuffer(bytes.fromhex("".join(image.signature for image in seen)), SIGNATURE)
+    pictures = same_pictures(signatures, [image.sample.name for image in seen]) if seen else np.empty(0, int)
+    shared = np.flatnonzero(np.bincount(pictures)[pictures] > 1)
+    picture_of = {seen[row].sample.name: pictures[row] for row in shared}
+    alike = _grouped((seen[row] for row in shared), lambda image: picture_of[image.sample.name])
+    copies = [same for group in alike for same in _grouped(group, lambda image: image.content) if len(same) > 1]
+    near = [group for group in alike if len({image.content for image in group}) > 1]
     counts = {
         split: Counter(c for image in seen if image.split == split for c in image.classes) for split in manifest.splits
     }
@@ -65,11 +83,15 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -
         ),
         Finding("across_splits", "The same image in different splits", _differing(copies, lambda image: image.split)),
         Finding("groups_across_splits", "Groups with images in different splits", _leaking_groups(seen)),
-        Finding("cannot_train", "Training cannot start", list(_obstacles(manifest, options, seen))),
+        Finding(
+            "cannot_train", "Training cannot start", list(_obstacles(manifest, options, seen, signatures, pictures))
+        ),
     ]
     repeated = [same for group in copies for same in _grouped(group, lambda image: image.split) if len(same) > 1]
     warnings = [
         Finding("duplicates", "The same image more than once in a split", [_names(group) for group in repeated]),
+        Finding("near_across_splits", NEAR_ACROSS, _differing(near, lambda image: image.split)),
+        Finding("near_duplicates", NEAR, [_names(group) for group in near if len({each.split for each in group}) == 1]),
         *_balance({name: counts["train"][number] for number, name in by_class.items()}),
         Finding("depths", "8-bit images among deeper ones", _shallow_among_deep(seen)),
     ]
@@ -77,26 +99,27 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape) -
         images={split: len(samples) for split, samples in manifest.splits.items()},
         classes={name: {split: counts[split][number] for split in counts} for number, name in by_class.items()},
         targets=_targets(manifest) if options.task == "regression" else {},
-        sizes=_sizes(seen),
+        sizes=_extremes([image.size for image in seen]),
+        boxes=_boxes(manifest, seen, shape, fit) if options.task == "detection" else {},
         notes=manifest.notes,
         errors=[finding for finding in errors if finding.items],
         warnings=[finding for finding in warnings if finding.items],
     )
 
 
-def _decode(manifest: Manifest, shape: Shape) -> tuple[list[Seen], list[str]]:
+def _decode(manifest: Manifest, shape: Shape, fit: str) -> tuple[list[Seen], list[str]]:
     seen, unreadable = [], []
     members = [(split, sample) for split, samples in manifest.splits.items() for sample in samples]
-    for (split, sample), decoded in zip(members, decode_all(manifest, manifest.samples, shape, "stretch"), strict=True):
+    for (split, sample), decoded in zip(members, decode_all(manifest, manifest.samples, shape, fit), strict=True):
         if isinstance(decoded, str):
             unreadable.append(decoded)
             continue
         classes = sorted({box.label for box in sample.counted_boxes} if sample.boxes else {*sample.class_ids})
         if decoded.mask is not None:
             classes = np.flatnonzero(np.bincount(decoded.mask.ravel())[:IGNORED]).tolist()
-        content = decoded.size, digest(decoded.pixels.tobytes())
         label = sample.label, sample.values, frozenset(sample.boxes), decoded.mask_digest
-        seen.append(Seen(split, sample, decoded.size, decoded.pixels.itemsize > 1, content, label, classes))
+        is_deep = decoded.pixels.itemsize > 1
+        seen.append(Seen(split, sample, decoded.size, is_deep, decoded.digest, decoded.signature, label, classes))
     return seen, unreadable
 
 
@@ -138,15 +161,19 @@ def _leaking_groups(seen: list[Seen]) -> list[str]:
     return [f"{group}: {first_few(names)}" for group, names in splits.items() if len(names) > 1]
 
 
-def _obstacles(manifest: Manifest, options: DataOptions, seen: list[Seen]) -> Iterator[str]:
-    train = [image for image in seen if image.split == "train"]
-    val = [image for image in seen if image.split == "val"]
+def _obstacles(
+    manifest: Manifest, options: DataOptions, seen: list[Seen], signatures: np.ndarray, pictures: np.ndarray
+) -> Iterator[str]:
+    """Splits the data as training would."""
+    own = {split: [row for row, image in enumerate(seen) if image.split == split] for split in manifest.splits}
+    readable = replace(manifest, splits={split: [seen[row].sample for row in rows] for split, rows in own.items()})
+    train, digests = [seen[row] for row in own["train"]], [image.digest for image in seen]
+    clusters = [digests[row] for row in without_lumps(pictures, signatures, [image.sample.label for image in seen])]
+    unseen, _ = without_twins(own, np.isin(signatures["pixels"], signatures["pixels"][own["train"]]))
     try:
-        counts = held_out_counts(manifest, options, len(train))
-        parts = hold_out([each.sample for each in train], [str(each.content) for each in train], counts, options.task)
-        val += [train[index] for index in parts.get("val", ())]
-        if options.task == "detection" and val:
-            require_boxes((image.sample for image in val), "val")
+        splits = with_held_out(readable, options, {"train": []} | unseen, clusters, clusters != digests)
+        if options.task == "detection":
+            require_boxes((seen[row].sample for row in splits["val"]), "val")
     except InputError as error:
         yield str(error)
     trained = {number for image in train for number in image.classes}
@@ -176,6 +203,20 @@ def _targets(manifest: Manifest) -> dict[str, dict[str, float]]:
     }
 
 
-def _sizes(seen: list[Seen]) -> dict[str, Size]:
-    sizes = sorted((image.size for image in seen), key=lambda size: size[0] * size[1])
+def _boxes(manifest: Manifest, seen: list[Seen], shape: Shape, fit: str) -> dict[str, Boxes]:
+    counts, sizes = Counter[tuple[int, str]](), defaultdict(list)
+    for image in seen:
+        place = placement(image.size, shape[1:], fit)
+        for box in image.sample.counted_boxes:
+            left, top, right, bottom = place.to_input(np.array(box[:4])).tolist()
+            counts[box.label, image.split] += 1
+            sizes[box.label].append((max(round(bottom - top), 1), max(round(right - left), 1)))
+    return {
+        name: Boxes({split: counts[label, split] for split in manifest.splits}, _extremes(sizes[label]))
+        for label, name in enumerate(manifest.classes)
+    }
+
+
+def _extremes(sizes: list[Size]) -> dict[str, Size]:
+    sizes = sorted(sizes, key=lambda size: size[0] * size[1])
     return {"smallest": sizes[0], "median": sizes[len(sizes) // 2], "largest": sizes[-1]} if sizes else {}

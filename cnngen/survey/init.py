@@ -28,7 +28,7 @@ READER_KEYS = {
     "separator": "between the labels in a cell",
     "val": "",
     "test": "",
-    "group": "its images stay in one split",
+    "group": "its images stay in one split; empty if none belong together",
     "rename": "",
     "drop": "",
     "ignore": "",
@@ -132,7 +132,7 @@ def _classes_line(noun: str, manifest: Manifest) -> str:
 
 def _line(key: str, value: object, comment: str = "") -> str:
     """One key of the spec, or nothing if it has no value."""
-    if not value and (key, value) != ("separator", ""):
+    if not value and (key, value) not in (("separator", ""), ("group", "")):
         return ""
     line = f"{key} = {as_toml(value)}"
     if isinstance(value, list) and len(line) > 120:

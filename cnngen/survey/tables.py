@@ -13,6 +13,7 @@ from ..runtime.data.readers.listing import Listing
 from ..runtime.data.readers.names import NameIndex
 from ..runtime.data.readers.questions import Question, Settings
 from ..runtime.data.readers.table_cells import MISSING, flag, is_flag, is_number, labels_in, unpack, whole
+from ..runtime.data.readers.table_groups import GROUP_WORDS, evident_group
 from ..runtime.data.readers.table_labels import has_flags, has_row_per_label, separator_of
 from ..runtime.data.readers.table_text import Row, Table, read_table
 from .answers import with_settings
@@ -21,21 +22,6 @@ from .mask_sets import merged_patterns
 from .other_formats import NO_BOXES, other_format
 
 CLASS_HEADING = re.compile(r"class|categor|label|type|species|digit", re.IGNORECASE)
-# Things of which a data set has several images, the broadest first. The last three need "id" after them.
-GROUP_WORDS = (
-    "patient",
-    "subject",
-    "participant",
-    "person",
-    "animal",
-    "donor",
-    "case",
-    "study",
-    "lesion",
-    "video",
-    "slide",
-)
-ID_ENDING = r"[\s_-]*(id|uid|no|nr|num|number|code)\.?"
 BOX_HEADINGS = re.compile(r"x_?min|y_?min|bbox.*|bounding.?box.*", re.IGNORECASE)
 PRESENCE_HEADING = re.compile(r"confidence|presen(t|ce)|exists?|positive|value|target|flag", re.IGNORECASE)
 BOOKKEEPING = {"annotation_id", "annotator", "created_at", "id", "lead_time", "updated_at"}  # Label Studio's
@@ -98,15 +84,7 @@ def _group_column(labels: Table, options: DataOptions) -> str | None:
     columns = [column for column in table.label_columns(labels, options) if column not in targets]
     if not targets and len(columns) < 2:  # the only column is what is to be predicted
         return None
-    for word in GROUP_WORDS:
-        for column in columns:
-            match = re.fullmatch(rf"{word}({ID_ENDING}|[\s_-]*name)?", labels.headings[column], re.IGNORECASE)
-            cells = set(labels.cells(column)) - {""}
-            # A column of 0 and 1 called "person" is a label, and so may be one of names called "animal".
-            is_id = match and (match[1] or (word in GROUP_WORDS[:3] and not all(map(is_flag, cells))))
-            if is_id and len(cells) > 1:
-                return labels.headings[column]
-    return None
+    return evident_group(labels, columns)
 
 
 def _check_other_ids(labels: Table, targets: list[int]) -> None:

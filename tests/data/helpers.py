@@ -23,6 +23,11 @@ def noise(seed: str, *shape: int) -> np.ndarray:
     return np.random.default_rng(zlib.crc32(seed.encode())).integers(0, 256, shape, np.uint8)
 
 
+def photo(seed: object, side: int = 96) -> Image.Image:
+    """Smooth, as photos are, so that it survives being saved again."""
+    return Image.fromarray(noise(str(seed), 6, 6, 3)).resize((side, side), Image.Resampling.BICUBIC)
+
+
 def images(root: Path, *names: str, size: tuple[int, int] = (8, 12)) -> Path:
     """A different picture under each name."""
     for name in names:

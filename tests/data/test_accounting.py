@@ -267,6 +267,7 @@ def test_other_classes_are_flipped():
 def test_pretrained_works_or_is_an_error():
     class_folders(DATA, a=2, b=2)
     assert initialised("--pretrained", "--input", "3,64,64").spec["model"]["weights"] == "imagenet"
+    assert initialised("--preset", "convnext_tiny", "--pretrained", "--input", "3,64,64").spec["model"]["weights"]
     assert "no ImageNet weights for lenet5" in refused("--preset", "lenet5", "--pretrained")
 
 

@@ -29,7 +29,7 @@ def test_a_fifth_is_held_out_up_to_5000(count, size):
 
 def test_shares():
     samples = labelled(100)
-    assert held_out_counts(dataset(samples), DataOptions(val=0.1, test=0.3), 100_000) == {"test": 30_000, "val": 10_000}
+    assert held_out_counts({"train"}, DataOptions(val=0.1, test=0.3), 100_000) == {"test": 30_000, "val": 10_000}
     assert training_size(dataset(samples, val=samples), DataOptions()) == 100
     assert training_size(dataset(samples, test=samples), DataOptions()) == 80
     assert "has a val split" in refusal(training_size, dataset(samples, val=samples), DataOptions(val=0.1))

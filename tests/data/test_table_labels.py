@@ -76,12 +76,13 @@ def test_images_of_one_patient_stay_together(heading):
     outcome = initialised()
     assert (outcome.spec["data"]["group"], outcome.spec["classes"]) == (heading, ["a", "b"])
     assert len({sample.group for sample in outcome.manifest.samples}) == 5
-    assert "group" not in initialised("--group", "none", "--columns", "label").spec["data"]
+    outcome = initialised("--group", "none", "--columns", "label")
+    assert outcome.spec["data"]["group"] == "" and not any(sample.group for sample in outcome.manifest.samples)
 
 
 def test_another_repeated_id_is_a_question():
     table(["site_id", "class_id", "label"], *((f"n{n}", n // 2, n % 3, "abc"[n % 3]) for n in range(12)))
-    assert [outcome.spec["data"].get("group") for outcome in answered("--columns", "label")] == ["site_id", None]
+    assert [outcome.spec["data"].get("group") for outcome in answered("--columns", "label")] == ["site_id", ""]
 
 
 def test_each_column_and_each_table_can_be_chosen():

@@ -25,6 +25,7 @@ TRACES = {
     "tests": r"pytest|test_model",
     "cache": r"--(no-)?cache|no_cache|CNNGEN_CACHE",
     "fast_cuda": r"graphed|CUDAGraph|--tier|config\.tier|pin_memory",
+    "near_copies": r"(?i)near.copies|sameness|sketch",
     "torchrun": r"nproc|distributed\.py|DistributedData|all_gather",
 }
 

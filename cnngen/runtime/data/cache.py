@@ -24,7 +24,7 @@ from .decoding import Decoded, decode_all, digest
 from .manifest import Manifest
 from .prepare import Prepared, map_images, write_images
 
-FORMAT = 4  # raise it when the same file would be decoded or stored differently
+FORMAT = 5  # raise it when the same file would be decoded or stored differently
 UNUSED_SECONDS = 14 * 24 * 3600
 USUAL_FOLDERS = {"darwin": "~/Library/Caches", "win32": os.environ.get("LOCALAPPDATA")}
 
@@ -36,6 +36,8 @@ def cached(manifest: Manifest, shape: Shape, fit: str, folder: Path | None = Non
     slot = digest(ascii((FORMAT, str(manifest.root.resolve()), shape, fit)).encode())
     # only: high_depth
     slot = digest(f"{slot} as stored".encode()) if manifest.as_stored else slot
+    # only: not near_copies
+    slot = digest(f"{slot} with short signatures".encode())
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder / f"{slot}.lock", is_singleton=True):
@@ -87,8 +89,9 @@ def copied(pixels: np.ndarray, entry: dict) -> Decoded:
     pixels = pixels if "high_depth" in entry else pixels.astype(np.uint8)
     # only: segmentation
     if "mask_digest" in entry:
-        return Decoded(pixels[..., :-1], entry["size"], entry["digest"], pixels[..., -1], entry["mask_digest"])
-    return Decoded(pixels, entry["size"], entry["digest"])
+        image = Decoded(pixels[..., :-1], entry["size"], entry["digest"], entry["signature"])
+        return image._replace(mask=pixels[..., -1], mask_digest=entry["mask_digest"])
+    return Decoded(pixels, entry["size"], entry["digest"], entry["signature"])
 
 
 def opened(entry: Path, manifest: Manifest, index: list, shape: Shape) -> Prepared:

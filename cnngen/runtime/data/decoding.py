@@ -16,6 +16,7 @@ from ..images.decoding import fit_mask, fit_pixels, read_as_stored, read_fitted,
 from ..images.geometry import Shape, Size
 from ..images.levels import as_meant, as_stored
 from .manifest import Manifest, Sample
+from .sameness import full_signature
 
 OVER_8_BITS = re.compile(r";(16|32|64)[BLNSF]|'[IF][;']")  # in Pillow's raw modes
 
@@ -26,6 +27,7 @@ class Decoded(NamedTuple):
     pixels: np.ndarray  # (H, W, C)
     size: Size  # of the upright original
     digest: str  # equal for identical files
+    signature: str  # its first 16 digits are equal for the same pixels
     # only: segmentation
     mask: np.ndarray | None = None
     # only: segmentation
@@ -34,6 +36,13 @@ class Decoded(NamedTuple):
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def described(pixels: np.ndarray, size: Size, data: bytes, name: str) -> Decoded:
+    signature = digest(pixels.tobytes())[:16]
+    # only: near_copies
+    signature = full_signature(signature, pixels, name)
+    return Decoded(pixels, size, digest(data), signature)
 
 
 def decode_all(manifest: Manifest, samples: list[Sample], shape: Shape, fit: str) -> Generator:
@@ -64,7 +73,7 @@ def decode_one(shape: Shape, fit: str, sample: Sample) -> Decoded | str:
     # Cut down to 8 bits, faint images would lose their signal. Only the raw mode of the tiles shows the depth.
     if pixels.dtype == np.uint8 and data[:2] != b"\xff\xd8" and OVER_8_BITS.search(str(Image.open(BytesIO(data)).tile)):
         return f"{sample.path}: it has more than 8 bits a value. Set `high_depth = true` under [data] in the spec"
-    return Decoded(pixels, size, digest(data))
+    return described(pixels, size, data, sample.name)
 
 
 def with_stored_values(decode: Callable, shape: Shape, fit: str, sample: Sample) -> Decoded | str:
@@ -78,7 +87,7 @@ def from_array(values: np.ndarray, shape: Shape, fit: str, sample: Sample) -> De
         pixels = to_channels(values, shape[0])
     except ValueError as error:
         return f"{sample.path}: {error}"
-    return Decoded(fit_pixels(pixels, shape[1:], fit), (pixels.shape[0], pixels.shape[1]), digest(pixels.tobytes()))
+    return described(fit_pixels(pixels, shape[1:], fit), (len(pixels), pixels.shape[1]), pixels.tobytes(), sample.name)
 
 
 def with_mask(read_mask: Callable[[Sample], np.ndarray], shape: Shape, fit: str, sample: Sample) -> Decoded | str:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable
+from functools import cached_property
 from typing import IO, Any, cast
 
 import numpy as np
@@ -12,7 +13,8 @@ from ..images.geometry import Shape
 from .decoding import Decoded, decode_all, digest
 from .manifest import DataOptions, Manifest
 from .ragged import Ragged
-from .split import held_out_counts, hold_out
+from .sameness import SIGNATURE, same_pictures, without_lumps
+from .split import with_held_out, without_groups, without_twins
 
 
 class Prepared:
@@ -20,7 +22,11 @@ class Prepared:
 
     def __init__(self, manifest: Manifest, file: Any, index: list[dict[str, Any]], shape: Shape) -> None:
         self.manifest, self.classes, self.samples = manifest, manifest.classes, manifest.samples
-        self.index = index  # each image's "size" and "digest", or else its "fault"
+        self.index = index  # each image's "size", "digest" and "signature", or else its "fault"
+        self.pixel_hashes = np.array([entry.get("signature", "")[:16] for entry in index])
+        # only: near_copies
+        self.signatures = np.frombuffer(bytes.fromhex("".join(e.get("signature", "0" * 160) for e in index)), SIGNATURE)
+        self.overlap: dict[str, dict[str, int]] = {}  # with the training split: for each kind, the images by split
         self.images = map_images(file, index, shape)  # (N, H, W, C)
         # only: segmentation
         self.images, self.masks = self.images[..., : shape[0]], self.images[..., -1]
@@ -35,14 +41,51 @@ class Prepared:
                 raise InputError(itemised(f"{counted(len(faults), 'image')} cannot be used. {fix}:", faults))
             print(itemised(f"Skipped {counted(len(faults), 'image')}:", faults))
 
-    def hold_out(self, options: DataOptions) -> None:
-        """Takes the splits that the data lacks out of its training split."""
-        if counts := held_out_counts(self.manifest, options, len(train := self.splits["train"])):
-            samples, digests = [self.samples[row] for row in train], [self.index[row]["digest"] for row in train]
-            for split, indices in hold_out(samples, digests, counts, options.task).items():
-                self.splits[split] = [train[index] for index in indices]
-            print("Held out", " and ".join(f"{len(self.splits[split]):,} images as {split}" for split in counts))
-        self.splits = {split: self.splits[split] for split in ("train", "val", "test") if split in self.splits}
+    def hold_out(self, options: DataOptions, resumed: str | None = None) -> None:
+        """Leaves only unseen images for validation and test. `resumed` is the fingerprint of a run that goes on."""
+        own, digests = self.splits, [entry.get("digest", "") for entry in self.index]
+        if resumed:  # version 0.1 knew only identical files, and a run that it began keeps its split
+            manifest = self.manifest
+            # only: table
+            manifest = manifest if options.group else without_groups(manifest)
+            self.splits = with_held_out(manifest, options, own, digests)
+        if not resumed or resumed != self.fingerprint():
+            own, self.overlap["left_out"] = without_twins(own, self.twins_of(own["train"]))
+            self.splits = with_held_out(self.manifest, options, own, self.clusters, self.clusters != digests)
+        for split, rows in list(self.splits.items())[1:]:
+            if split not in own:
+                print(f"Held out {counted(len(rows), 'image')} as {split}")
+            # only: near_copies
+            self.count_near_copies(split, self.pictures[rows], self.pictures[self.splits["train"]])
+            # only: group or table
+            if shared := self.groups_of(rows) & self.groups_of(self.splits["train"]):
+                print(f"warning: train and {split} share {counted(len(shared), 'group')}, which flatters the score")
+
+    @cached_property
+    def clusters(self) -> list[str]:
+        """For each image, a digest that it shares with its copies."""
+        # only: not near_copies
+        rows = np.take(*np.unique(self.pixel_hashes, return_index=True, return_inverse=True)[1:])
+        # only: near_copies
+        rows = without_lumps(self.pictures, self.signatures, [sample.label for sample in self.samples])
+        return [self.index[row].get("digest", "") for row in rows]
+
+    def twins_of(self, rows: Any) -> np.ndarray:
+        """Whether each image has the same pixels as one of these."""
+        return np.isin(self.pixel_hashes, self.pixel_hashes[rows])
+
+    # only: near_copies
+    @cached_property
+    def pictures(self) -> np.ndarray:
+        return same_pictures(self.signatures, [sample.name for sample in self.samples])
+
+    # only: near_copies
+    def count_near_copies(self, split: str, pictures: np.ndarray, trained: np.ndarray) -> None:
+        self.overlap.setdefault("near_copies", {})[split] = int(np.isin(pictures, trained).sum())
+
+    # only: group or table
+    def groups_of(self, rows: list[int]) -> set[str]:
+        return {group for row in rows if (group := self.samples[row].group)}
 
     def key(self, row: int) -> int:
         """A number that stands for an image's contents, or 0 if it cannot be read."""
@@ -72,7 +115,7 @@ def write_images(file: IO[bytes], images: Iterable[Decoded | str]) -> list[dict[
         if isinstance(image, str):
             index.append({"fault": image})
             continue
-        index.append({"size": image.size, "digest": image.digest})
+        index.append({"size": image.size, "digest": image.digest, "signature": image.signature})
         # only: segmentation
         if image.mask is not None:  # it is stored as one more band
             index[row]["mask_digest"] = image.mask_digest

@@ -64,7 +64,7 @@ class Report:
         print(f"Saved {folder / 'report.html'}")
 
     def headline(self, scores: Mapping[str, Scores]) -> Markup:
-        cards, note = [], f"The baseline {self.trivial}."
+        cards, note = [], " ".join([f"The baseline {self.trivial}.", *self.data.overlap_notes()])
         # only: intervals
         note += " Each range is a 95% confidence interval."
         for split, found in scores.items():

@@ -13,10 +13,12 @@ import torch
 from torch import Tensor
 
 from ..common.errors import InputError
+from ..common.messages import counted
 from ..data.cache import cached
 from ..data.manifest import DataOptions
 from ..data.prepare import Prepared, decoded
 from ..data.split import joined_by_group, require_boxes, subset
+from ..engine.checkpoints import read_tensors
 from ..engine.preprocessing import Preprocessing
 from ..images.geometry import Shape
 from ..images.levels import is_single_range
@@ -53,10 +55,28 @@ class Data:
         """A value for each image, which is the same for those that a split keeps together."""
         if not isinstance(dataset := self.splits[split], ImageDataset):
             return np.arange(len(dataset))
-        keys = [dataset.prepared.index[row]["digest"] for row in dataset.rows]
+        keys = [dataset.prepared.clusters[row] for row in dataset.rows]
         # only: group or table
         keys = joined_by_group([dataset.prepared.samples[row] for row in dataset.rows], keys)
         return np.unique(keys, return_inverse=True)[1]
+
+    # only: near_copies
+    @cached_property
+    def signatures(self) -> Tensor:
+        """By these a checkpoint knows copies of its training images."""
+        train = self.splits["train"]
+        return torch.tensor(train.prepared.signatures[train.rows].view("u1") if "train" in self.image_keys else [])
+
+    @property
+    def overlap(self) -> dict[str, dict[str, int]]:
+        return train.prepared.overlap if isinstance(train := self.splits["train"], ImageDataset) else {}
+
+    def overlap_notes(self) -> list[str]:
+        notes = {"left_out": "Left out {} of {}: the training split has the same pixels."}
+        # only: near_copies
+        notes["near_copies"] = "Near copies of training images flatter the score: {} of {}."
+        found = [(kind, split, count) for kind, counts in self.overlap.items() for split, count in counts.items()]
+        return [notes[kind].format(counted(count, "image"), split) for kind, split, count in found if count]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -90,7 +110,8 @@ def read_images(
     prepared = decode(manifest, shape, fit)
     prepared.check(config.skip_bad)
     if not trained:
-        prepared.hold_out(options)
+        is_resumed = config.resume and (last := Path(config.out or "", "last.pt")).exists()
+        prepared.hold_out(options, read_tensors(last)["fingerprint"] if is_resumed else None)
     # only: detection
     for split in ("train", "val") if options.task == "detection" and not (trained or config.smoke) else ():
         require_boxes((prepared.samples[row] for row in prepared.splits[split]), split)  # or every epoch would score 0

@@ -1,8 +1,9 @@
 """Chooses the images that evaluate.py scores, and writes down the scores."""
 
-import argparse
 import csv
 import json
+from argparse import Namespace
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from ..common.errors import InputError
 from ..common.messages import counted
 from ..common.writing import csv_cell, new_folder, refuse_foreign_file, write_atomically
 from ..data.prepare import Prepared
-from ..data.split import require_boxes
+from ..data.sameness import SIGNATURE, same_pictures
+from ..data.split import require_boxes, without_twins
 from ..engine.checkpoints import read_tensors
 from .config import read_settings
 from .data import Data
@@ -19,28 +21,32 @@ from .dataset import ImageDataset
 from .evaluator import Scores
 
 
-def choose_split(data: Data, flags: argparse.Namespace) -> tuple[str, int | None]:
+def choose_split(data: Data, flags: Namespace) -> tuple[str, int | None]:
     """Makes `data` hold the split to score. Returns its name, and how many of its images were trained on, if known."""
     if not all(isinstance(dataset, ImageDataset) for dataset in data.splits.values()):
         return pick(data.splits, flags.split), None
     kind, prepared = type(data.splits["train"]), data.splits["train"].prepared
-    splits = prepared.splits | {"all": sorted(row for rows in prepared.splits.values() for row in rows)}
-    in_run = splits_in_run(prepared, flags.checkpoint)
-    is_copy = flags.split in in_run and (flags.split not in splits or all(in_run[splits["all"]]))
-    if any(in_run) and (is_copy or not flags.data):  # the run's own splits apply
-        names, rows = [name for name in ("train", "val", "test") if name in in_run], splits["all"]
-        splits = {name: [row for row in rows if in_run[row] == name] for name in names} | {"all": rows}
-    split = pick(splits, flags.split)
-    if split in ("val", "test") and (seen := sum(in_run[splits[split]] == "train")):
-        print(f"Left out {counted(seen, 'image')} of {split} that the model was trained on")
-        splits[split] = [row for row in splits[split] if in_run[row] != "train"]
-    if not splits[split]:
-        raise InputError(f"the model was trained on every image of {split}. `--split all` scores them all the same")
+    splits, stored, left_out = prepared.splits, read_tensors(flags.checkpoint), Counter[str]()
+    every, in_run = [row for rows in splits.values() for row in rows], splits_in_run(prepared, stored, flags.checkpoint)
+    is_known, is_trained = np.any([*in_run.values()], 0), prepared.twins_of(in_run.get("train", []))
+    # only: near_copies
+    is_trained, pictures, trained_pictures = compare_with_training(prepared, stored, is_trained)
+    is_copy = np.any(in_run.get(flags.split, 0)) and (flags.split not in splits or is_known[every].all())
+    if is_known.any() and (is_copy or not flags.data):  # the run's own splits apply
+        own, left_out = without_twins(splits, prepared.twins_of(splits["train"]))
+        splits = {name: [row for row in own.get(name, own["train"]) if has[row]] for name, has in in_run.items()}
+    splits, lost = without_twins(splits, is_trained)
+    prepared.overlap["left_out"] = left_out + lost
+    if flags.split in left_out + lost and flags.split not in splits:
+        raise InputError(f"every image of {flags.split} is in the training split. `--split all` scores all the same")
+    split = pick(splits := splits | {"all": every}, flags.split)
+    # only: near_copies
+    prepared.count_near_copies(split, pictures[splits[split]][~is_trained[splits[split]]], trained_pictures)
     # only: detection
     if data.task.name == "detection":  # its score would read 0
         require_boxes((prepared.samples[row] for row in splits[split]), split)
     data.splits |= {name: kind(prepared, rows, data.task) for name, rows in splits.items()}
-    return split, None if in_run[0] is None else int(sum(in_run[splits[split]] == "train"))
+    return split, int(is_trained[splits[split]].sum()) if in_run else None
 
 
 def pick(splits: dict, wanted: str | None) -> str:
@@ -50,17 +56,27 @@ def pick(splits: dict, wanted: str | None) -> str:
     return next(name for name in (wanted or "test", "val", "all", "train") if name in splits)
 
 
-def splits_in_run(prepared: Prepared, checkpoint: Path) -> np.ndarray:
-    """For each image: its split when the checkpoint was trained, "" if it is new, or None if that is not known."""
-    if splits := read_tensors(checkpoint).get("splits"):
-        by_key = {key: name for name, keys in reversed(splits.items()) for key in keys.tolist()}
-        return np.array([by_key.get(prepared.key(row), "") for row in range(len(prepared.samples))])
+def splits_in_run(prepared: Prepared, stored: dict, checkpoint: Path) -> dict[str, np.ndarray]:
+    """For each split of the checkpoint's run, if they are known: whether each image was in it."""
+    if splits := stored.get("splits"):
+        keys = [prepared.key(row) for row in range(len(prepared.samples))]
+        return {name: np.isin(keys, each.numpy()) for name, each in splits.items()}
     path = checkpoint.with_name("split.csv")  # which is all that tells, for a checkpoint of version 0.1
-    by_name = dict(csv.reader(path.read_text("utf-8").splitlines())) if read_settings(path.parent) else {}
-    return np.array([by_name.get(csv_cell(sample.name), "") if by_name else None for sample in prepared.samples])
+    by_name = dict(csv.reader(path.read_text("utf-8").splitlines()[1:])) if read_settings(path.parent) else {}
+    names = np.array([by_name.get(csv_cell(sample.name), "") for sample in prepared.samples])
+    return {name: names == name for name in dict.fromkeys(by_name.values())}
 
 
-def save_scores(scores: Scores, split: str, trained_on: int | None, flags: argparse.Namespace) -> tuple[Path, str]:
+def compare_with_training(prepared: Prepared, stored: dict, is_trained: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Whether each image was trained on, its picture, and the pictures of the training images, here or not."""
+    own, known = prepared.signatures, np.asarray(stored.get("signatures", [])).astype("u1").view(SIGNATURE)
+    is_trained = is_trained | np.isin(own["pixels"], known["pixels"])
+    absent = known[~np.isin(known["pixels"], own["pixels"])]
+    pictures = same_pictures(np.append(own, absent), [sample.name for sample in prepared.samples] + [""] * len(absent))
+    return is_trained, pictures[: len(own)], pictures[np.append(is_trained, np.ones(len(absent), bool))]
+
+
+def save_scores(scores: Scores, data: Data, split: str, trained_on: int | None, flags: Namespace) -> tuple[Path, str]:
     """Prints the figures and writes them to summary.json. Returns its folder, and a line about what was scored."""
     folder, count = flags.out or new_folder(flags.checkpoint.parent, f"evaluate-{split}-"), len(scores.results)
     refuse_foreign_file(folder / "summary.json", '{\n  "checkpoint": ')
@@ -69,8 +85,9 @@ def save_scores(scores: Scores, split: str, trained_on: int | None, flags: argpa
     seen = "some may have been" if trained_on is None else f"{trained_on:,} were"
     title = f"{counted(count, 'image')} of {split}" + ("" if trained_on == 0 else f", of which {seen} trained on")
     summary = {"checkpoint": str(flags.checkpoint), "split": split, "images": count, "trained_on": trained_on}
+    summary["overlap"] = data.overlap
     # only: two_classes or multilabel or detection
     summary |= {"at_cutoff": scores.at_cutoff} if scores.at_cutoff else {}
     write_atomically(folder / "summary.json", json.dumps(summary | {split: scores.as_dict()}, indent=2) + "\n")
-    print(f"{title}: {scores}\nSaved {folder / 'summary.json'}")
+    print(f"{title}: {scores}", *data.overlap_notes(), f"Saved {folder / 'summary.json'}", sep="\n")
     return folder, title

@@ -178,6 +178,7 @@ class Run:
             "seconds": sum(row["seconds"] for row in self.history),
             "device": self.machine,
             **{split: scores.as_dict() for split, scores in self.scores.items()},
+            "overlap": self.data.overlap,
         }
         # only: torchrun
         if rank():
@@ -188,5 +189,5 @@ class Run:
         write_atomically(self.folder / "summary.json", json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
         for split, scores in self.scores.items():
             print(f"Epoch {best['epoch']} on {split}: {scores}")
-        print(f"Saved {self.folder / 'best.pt'}")
+        print(*self.data.overlap_notes(), f"Saved {self.folder / 'best.pt'}", sep="\n")
         return summary

@@ -15,6 +15,7 @@ from .listing import Listing
 from .names import NameIndex
 from .questions import Question
 from .table_cells import flag, is_flag, whole
+from .table_groups import evident_group
 from .table_labels import has_flags, labeller
 from .table_text import PROBED_LINES, Table, read_table
 
@@ -47,9 +48,10 @@ def read(root: Path, options: DataOptions) -> Manifest:
         listing.notes.append(f"Found {first_few(own)} in {file.path}")
         listing.faults += table.faults
         label = labeller(listing, table, columns, own, declared)
-        split_column, group_column = _split_column(table, options), (
-            table.column(options.group) if options.group else None
-        )
+        heading, others = options.group, [column for column in label_columns(table, options) if column not in columns]
+        if heading is None and (heading := evident_group(table, others)):
+            listing.notes.append(f'Images with the same {heading} stay in one split, unless the spec has `group = ""`')
+        split_column, group_column = _split_column(table, options), table.column(heading) if heading else None
         for line, cells in table.rows:
             place = f"{file.path}:{line}"
             with listing.at(place):
