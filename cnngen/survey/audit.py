@@ -168,7 +168,7 @@ def _obstacles(
     own = {split: [row for row, image in enumerate(seen) if image.split == split] for split in manifest.splits}
     readable = replace(manifest, splits={split: [seen[row].sample for row in rows] for split, rows in own.items()})
     train, digests = [seen[row] for row in own["train"]], [image.digest for image in seen]
-    clusters = [digests[row] for row in without_lumps(pictures, signatures, [image.sample.label for image in seen])]
+    clusters = [digests[row] for row in without_lumps(pictures, signatures, readable.samples)]
     unseen, _ = without_twins(own, np.isin(signatures["pixels"], signatures["pixels"][own["train"]]))
     try:
         splits = with_held_out(readable, options, {"train": []} | unseen, clusters, clusters != digests)

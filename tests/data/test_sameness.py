@@ -147,6 +147,15 @@ def test_a_patient_column_groups_the_images_unless_the_spec_says_otherwise(tmp_p
     assert held_out() == {0: 4, 1: 2} and "train and val share 1 group" in capsys.readouterr().out
 
 
+def test_lookalikes_do_not_chain_groups(tmp_path):
+    for n in range(10):  # each group has a near copy of one of the next group's images
+        save(tmp_path / f"a/p{n}_own.png", photo(n))
+        save(tmp_path / f"b/p{n}_next.jpg", photo(n + (n != 7)))
+    data, names = split(tmp_path, group=r"p\d")
+    assert list(Counter(name[2:4] for name in names["val"]).values()) == [2, 2]
+    assert data.overlap["near_copies"]["val"] > 0
+
+
 def test_audit_counts_boxes_and_measures_them_at_the_input(tmp_path):
     as_yolo(tmp_path, [], "0 0.5 0.5 0.5 0.2\n0 0.2 0.2 0.1 0.1\n0 0.5 0.5 1 1")
     result = audit(tmp_path, "yolo", DataOptions("detection"), (3, 100, 200), "stretch")

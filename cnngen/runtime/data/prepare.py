@@ -67,7 +67,7 @@ class Prepared:
         # only: not near_copies
         rows = np.take(*np.unique(self.pixel_hashes, return_index=True, return_inverse=True)[1:])
         # only: near_copies
-        rows = without_lumps(self.pictures, self.signatures, [sample.label for sample in self.samples])
+        rows = without_lumps(self.pictures, self.signatures, self.samples)
         return [self.index[row].get("digest", "") for row in rows]
 
     def twins_of(self, rows: Any) -> np.ndarray:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from .manifest import Sample
+
 # Hashes of the pixels and of the photo that they come from, and random projections of an 8x8 grey thumbnail.
 SIGNATURE = np.dtype([("pixels", "<i8"), ("photo", "<i8"), ("sketch", "<i2", 32)])
 SIGNS = np.frombuffer(hashlib.shake_128(b"").digest(1024 * 32), np.uint8).reshape(-1, 32) % 2 * np.float32(2) - 1
@@ -23,7 +25,7 @@ def full_signature(pixel_hash: str, pixels: np.ndarray, name: str) -> str:
         grey = np.nan_to_num(pixels, posinf=0, neginf=0).mean(2, np.float64, keepdims=True)
         pixels = (grey if pixels.dtype == np.uint8 else grey * 255 / (abs(grey).max() or 1)).astype("f4").repeat(3, 2)
     thumbnail = Image.fromarray(pixels @ np.array([0.3, 0.59, 0.11], "f4")).resize((8, 8), Image.Resampling.BILINEAR)
-    sketch = np.rint(np.ravel(thumbnail) @ PROJECTION).astype("<i2").tobytes().hex()
+    sketch = np.rint(np.asarray(thumbnail).ravel() @ PROJECTION).astype("<i2").tobytes().hex()
     return pixel_hash + hashlib.sha256(ascii(photo).encode()).hexdigest()[:16] + sketch
 
 
@@ -50,11 +52,14 @@ def same_pictures(signatures: np.ndarray, names: Sequence[str]) -> np.ndarray:
     return pictures
 
 
-def without_lumps(pictures: np.ndarray, signatures: np.ndarray, labels: Sequence[int]) -> np.ndarray:
+def without_lumps(pictures: np.ndarray, signatures: np.ndarray, samples: Sequence[Sample]) -> np.ndarray:
     """Parts the images that are nearly all of their class, or nothing of that class could be held out."""
+    labels = [sample.label for sample in samples]
     sizes, totals = Counter(zip(pictures.tolist(), labels, strict=True)), Counter(labels)
-    lumps = [picture for (picture, label), size in sizes.items() if size > max(10, 0.9 * totals[label])]
-    return np.where(np.isin(pictures, lumps), first_equal(signatures["photo"]), pictures)
+    is_parted = np.isin(pictures, [key for (key, label), size in sizes.items() if size > max(10, 0.9 * totals[label])])
+    # only: group or table
+    is_parted |= np.array([bool(sample.group) for sample in samples], bool)  # a few lookalikes would chain all groups
+    return np.where(is_parted, first_equal(signatures["photo"]), pictures)
 
 
 def squared_length(vectors: np.ndarray) -> np.ndarray:
