@@ -52,13 +52,13 @@ class Prepared:
         if not resumed or resumed != self.fingerprint():
             own, self.overlap["left_out"] = without_twins(own, self.twins_of(own["train"]))
             self.splits = with_held_out(self.manifest, options, own, self.clusters, self.clusters != digests)
-        for split, rows in list(self.splits.items())[1:]:
-            if split not in own:
-                print(f"Held out {counted(len(rows), 'image')} as {split}")
-            # only: near_copies
-            self.count_near_copies(split, self.pictures[rows], self.pictures[self.splits["train"]])
-            # only: group or table
-            if shared := self.groups_of(rows) & self.groups_of(self.splits["train"]):
+        for split in (split for split in self.splits if split not in own):
+            print(f"Held out {counted(len(self.splits[split]), 'image')} as {split}")
+        # only: near_copies
+        self.count_near_copies()
+        # only: group or table
+        for split, rows in self.splits.items():
+            if split != "train" and (shared := self.groups_of(rows) & self.groups_of(self.splits["train"])):
                 print(f"warning: train and {split} share {counted(len(shared), 'group')}, which flatters the score")
 
     @cached_property
@@ -80,8 +80,9 @@ class Prepared:
         return same_pictures(self.signatures, [sample.name for sample in self.samples])
 
     # only: near_copies
-    def count_near_copies(self, split: str, pictures: np.ndarray, trained: np.ndarray) -> None:
-        self.overlap.setdefault("near_copies", {})[split] = int(np.isin(pictures, trained).sum())
+    def count_near_copies(self) -> None:
+        is_near = np.isin(self.pictures, self.pictures[self.splits["train"]])
+        self.overlap["near_copies"] = {key: int(is_near[self.splits[key]].sum()) for key in list(self.splits)[1:]}
 
     # only: group or table
     def groups_of(self, rows: list[int]) -> set[str]:

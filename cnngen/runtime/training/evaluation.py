@@ -30,7 +30,7 @@ def choose_split(data: Data, flags: Namespace) -> tuple[str, int | None]:
     every, in_run = [row for rows in splits.values() for row in rows], splits_in_run(prepared, stored, flags.checkpoint)
     is_known, is_trained = np.any([*in_run.values()], 0), prepared.twins_of(in_run.get("train", []))
     # only: near_copies
-    is_trained, pictures, trained_pictures = compare_with_training(prepared, stored, is_trained)
+    is_trained, is_near = compare_with_training(prepared, stored, is_trained)
     is_copy = np.any(in_run.get(flags.split, 0)) and (flags.split not in splits or is_known[every].all())
     if is_known.any() and (is_copy or not flags.data):  # the run's own splits apply
         own, left_out = without_twins(splits, prepared.twins_of(splits["train"]))
@@ -41,7 +41,7 @@ def choose_split(data: Data, flags: Namespace) -> tuple[str, int | None]:
         raise InputError(f"every image of {flags.split} is in the training split. `--split all` scores all the same")
     split = pick(splits := splits | {"all": every}, flags.split)
     # only: near_copies
-    prepared.count_near_copies(split, pictures[splits[split]][~is_trained[splits[split]]], trained_pictures)
+    prepared.overlap["near_copies"] = {split: int(is_near[splits[split]].sum())}
     # only: detection
     if data.task.name == "detection":  # its score would read 0
         require_boxes((prepared.samples[row] for row in splits[split]), split)
@@ -68,12 +68,13 @@ def splits_in_run(prepared: Prepared, stored: dict, checkpoint: Path) -> dict[st
 
 
 def compare_with_training(prepared: Prepared, stored: dict, is_trained: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Whether each image was trained on, its picture, and the pictures of the training images, here or not."""
+    """Whether each image was trained on, and whether it is a near copy of one that was, which the data may lack."""
     own, known = prepared.signatures, np.asarray(stored.get("signatures", [])).astype("u1").view(SIGNATURE)
     is_trained = is_trained | np.isin(own["pixels"], known["pixels"])
     absent = known[~np.isin(known["pixels"], own["pixels"])]
     pictures = same_pictures(np.append(own, absent), [sample.name for sample in prepared.samples] + [""] * len(absent))
-    return is_trained, pictures[: len(own)], pictures[np.append(is_trained, np.ones(len(absent), bool))]
+    trained = np.append(pictures[: len(own)][is_trained], pictures[len(own) :])
+    return is_trained, np.isin(pictures[: len(own)], trained) & ~is_trained
 
 
 def save_scores(scores: Scores, data: Data, split: str, trained_on: int | None, flags: Namespace) -> tuple[Path, str]:
