@@ -76,13 +76,12 @@ class BoxHead(nn.Module):
             x = conv(maps[level]).float().permute(0, 2, 3, 1)
             rows, columns = x.shape[1], x.shape[2]
             cell_height, cell_width = image.shape[2] / rows, image.shape[3] / columns  # in pixels
-            centre_y = torch.arange(rows, device=x.device).unsqueeze(1) + 0.5
-            centre_x = torch.arange(columns, device=x.device) + 0.5
+            centre_y = torch.arange(rows, device=x.device).view(-1, 1, 1) + 0.5
+            centre_x = torch.arange(columns, device=x.device).view(-1, 1) + 0.5
             distances = x[..., :4].clamp(max=8).exp()  # from the cell's centre to each side of its box, in cells
-            left = (centre_x - distances[..., 0]) * cell_width
-            top = (centre_y - distances[..., 1]) * cell_height
-            right = (centre_x + distances[..., 2]) * cell_width
-            bottom = (centre_y + distances[..., 3]) * cell_height
-            boxes = torch.stack([left, top, right, bottom], dim=-1)
-            levels.append(torch.cat([boxes, x[..., 4:]], dim=-1).flatten(1, 2))
+            left = (centre_x - distances[..., 0:1]) * cell_width
+            top = (centre_y - distances[..., 1:2]) * cell_height
+            right = (centre_x + distances[..., 2:3]) * cell_width
+            bottom = (centre_y + distances[..., 3:4]) * cell_height
+            levels.append(torch.cat([left, top, right, bottom, x[..., 4:]], dim=-1).flatten(1, 2))
         return torch.cat(levels, dim=1)

@@ -28,7 +28,7 @@ from .tasks import TASKS, TaskName
 
 DefaultExtra = Literal["report", "find_lr", "heatmap", "export"]
 Extra = Literal[DefaultExtra, "int8", "folds", "tensorboard"]
-StandardPart = Literal["cache", "fast_cuda", "intervals", "near_copies", "tests", "torchrun"]
+StandardPart = Literal["cache", "embed", "fast_cuda", "intervals", "near_copies", "tests", "torchrun"]
 Loss = Literal["cross_entropy", "bce", "mse", "l1", "huber", "dice", "cross_entropy+dice", "multitask"]
 
 

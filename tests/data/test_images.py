@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from cnngen.runtime.images import geometry
 from cnngen.runtime.images.decoding import decode_image, fit_mask, fit_pixels, load, read_fitted
 from cnngen.runtime.images.geometry import IGNORED, placement
-from cnngen.runtime.inference.stream import image_files
+from cnngen.runtime.inference.stream import listed
 from tests.data.helpers import exif, images, noise, refusal, save, write
 
 ORANGE = (250, 120, 10)
@@ -173,14 +173,14 @@ def test_image_mask_and_box_land_together(tmp_path, fit):
 
 def test_image_files(tmp_path):
     images(tmp_path, "b/2.png", "b/c/1.jpg", "b/.hidden.png", "a.png")
-    found = image_files([tmp_path / "b", tmp_path / "a.png", tmp_path / "missing.png"])
+    found = listed([tmp_path / "b", tmp_path / "a.png", tmp_path / "missing.png"])
     assert [Path(path).relative_to(tmp_path).as_posix() for path in found] == [
         "b/2.png",
         "b/c/1.jpg",
         "a.png",
         "missing.png",
     ]
-    assert "holds no images" in refusal(list, image_files([write(tmp_path / "empty/notes.txt", "").parent]))
+    assert "holds no images" in refusal(listed, write(tmp_path / "empty/notes.txt", "").parent)
 
 
 def test_a_missing_codec_names_its_library(tmp_path, monkeypatch):

@@ -1,9 +1,11 @@
 import json
+import shutil
 import struct
 import subprocess
 import sys
 from functools import cache
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -12,12 +14,16 @@ import tifffile
 import torch
 from PIL import Image
 
+from cnngen.runtime.common.errors import InputError
+from cnngen.runtime.inference import onnx_file
 from cnngen.runtime.inference.onnx_file import largest_difference, to_onnx
+from cnngen.runtime.training import quantisation
 from tests.data.helpers import exif, save
 from tests.support import build_model, spec_of
 
-from .projects import new_project, other_sizes, train
+from .projects import LAYERS, new_project, other_sizes, render_without_data, train
 
+ONNX_FILE = "runtime/inference/onnx_file.py"
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = sys.modules['cnngen'] = sys.modules['onnx'] = None\n"
 
 
@@ -104,6 +110,16 @@ def test_deep_images(bands, tmp_path):
     project = train(new_project(tmp_path, tmp_path / "data", input=[bands, 16, 16]), epochs=2)
     files = sorted(project.data.glob("*/?.tif"))
     assert_same(onnx_results(project, exported(project), files), project.predictions(*files))
+    predictor, raw = project.module("predict").Predictor(project.checkpoint), tifffile.imread(files[0])
+    for form in (
+        raw,
+        raw.astype(np.float32),
+        torch.from_numpy(raw.astype(np.int32)),
+        Image.open(files[0]) if bands == 1 else raw,
+    ):
+        assert next(predictor(form))["probabilities"] == next(predictor(files[0]))["probabilities"]
+    with pytest.raises(project.module("runtime.common.errors").InputError, match="raw values"):
+        next(predictor(raw / raw.max()))
 
 
 def test_a_unet_keeps_an_odd_size():
@@ -112,6 +128,7 @@ def test_a_unet_keeps_an_odd_size():
     (logits,) = onnxruntime.InferenceSession(content).run(None, {"images": np.zeros((5, 3, 35, 53), np.float32)})
     assert logits.shape == (5, 4, 35, 53)
     assert largest_difference(content, model, (3, 35, 53)) < 1e-4
+    assert_opencv_agrees(content, (3, 35, 53))
     model.fc.bias += 0.1
     assert largest_difference(content, model, (3, 35, 53)) > 0.01
 
@@ -120,6 +137,100 @@ def test_a_checkpoint_cannot_be_overwritten(halves):
     assert "should end in .onnx" in halves("export", halves.checkpoint, "-o", halves.checkpoint, status=2)[1]
 
 
-def test_a_model_too_large_for_one_file_is_refused(halves, tmp_path, monkeypatch):
-    monkeypatch.setattr(halves.module("runtime.inference.onnx_file"), "MAX_BYTES", 1000)
-    assert "one ONNX file holds" in halves("export", halves.checkpoint, "-o", tmp_path / "a.onnx", status=2)[1]
+def test_a_model_too_large_for_one_file_is_refused(tmp_path, monkeypatch):
+    assert "MAX_BYTES" in render_without_data(tmp_path, "classification", model={"preset": "vgg16"})[ONNX_FILE]
+    monkeypatch.setattr(onnx_file, "MAX_BYTES", 1000)
+    with pytest.raises(InputError, match="one ONNX file holds"):
+        to_onnx(build_model(spec_of(LAYERS)), (3, 32, 32), "logits", {})
+
+
+def assert_opencv_agrees(content, shape):
+    network, session = cv2.dnn.readNetFromONNX(np.frombuffer(content, np.uint8)), onnxruntime.InferenceSession(content)
+    for count in (1, 2):
+        images = np.random.default_rng(0).random((count, *shape), np.float32)
+        network.setInput(images)
+        np.testing.assert_allclose(network.forward(), session.run(None, {"images": images})[0], atol=1e-3, rtol=1e-4)
+
+
+def test_opencv_gives_the_same_outputs(project):
+    assert_opencv_agrees(exported(project).read_bytes(), (3, 32, 40))
+
+
+def scores_of(project, model, out, *flags):
+    project("evaluate", model, "--out", out, "--device", "cpu", *flags)
+    return json.loads((out / "summary.json").read_text())
+
+
+def assert_scored_alike(project, folder, *flags):
+    moved = shutil.copy(exported(project), folder / "moved.onnx")  # away from its run's split.csv
+    found = scores_of(project, moved, folder / "onnx", *flags)
+    expected = scores_of(project, project.checkpoint, folder / "torch", *flags)
+    assert found["trained_on"] == 0 and found["split"] == "val" and (folder / "onnx" / "report.html").exists()
+    assert_same(found | {"checkpoint": ""}, expected | {"checkpoint": ""})
+
+
+def test_an_exported_file_scores_as_its_checkpoint_does(project, tmp_path):
+    assert_scored_alike(project, tmp_path)
+
+
+def test_an_exported_file_knows_only_what_was_held_out(halves, tmp_path):
+    assert_scored_alike(halves, tmp_path, "--data", halves.data, "--split", "val")
+    everything = scores_of(halves, tmp_path / "moved.onnx", tmp_path / "all", "--split", "all")
+    assert (everything["images"], everything["trained_on"]) == (80, None)
+
+
+def test_evaluate_refuses_other_onnx_files(trained, halves, tmp_path):
+    foreign = onnx.load(exported(halves))
+    del foreign.metadata_props[:]
+    onnx.save(foreign, tmp_path / "foreign.onnx")
+    (tmp_path / "damaged.onnx").write_bytes(b"damaged")
+    for name in ("foreign", "damaged", "missing"):
+        assert "a file that export.py wrote" in halves("evaluate", tmp_path / f"{name}.onnx", status=2)[1]
+    assert "was trained for classification" in trained("regression")("evaluate", exported(halves), status=2)[1]
+
+
+def test_int8_says_how_to_get_it(halves):
+    assert '"int8" among the `extras`' in halves("export", halves.checkpoint, "--int8", status=2)[1]
+
+
+@pytest.mark.parametrize("task", ["classification", "detection"])
+def test_an_int8_file_has_the_scores_that_export_prints(project, task, tmp_path):
+    small, out = new_project(tmp_path, project.data, task=task, output={"extras": ["int8"]}), tmp_path / "small.onnx"
+    printed, warning = small("export", project.checkpoint, "--int8", "-o", out)
+    rows = {line.split()[0]: line.split()[5:] for line in printed.splitlines() if " ms " in line}
+    for name, model in (("float32", project.checkpoint), ("int8", out)):
+        scores = scores_of(small, model, tmp_path / name)["val"]
+        assert float(rows[name][0]) == pytest.approx(next(iter(scores.values())), abs=1e-3)
+    assert bool(warning) == any(float(a) - float(b) > 0.01 for a, b in zip(rows["float32"], rows["int8"], strict=True))
+    weights = [tensor for tensor in onnx.load(out).graph.initializer if len(tensor.dims) > 1]
+    assert max(weights, key=lambda tensor: np.prod(tensor.dims)).data_type == onnx.TensorProto.INT8
+    assert "error" not in onnx_results(small, out, [min(project.data.rglob("*.png"))])[0]
+
+
+@pytest.fixture
+def lopsided(halves):
+    """A function that quantises `halves` with one huge channel in its first map, which the next layer ignores."""
+    train, evaluate, model = halves.module("train"), halves.module("evaluate"), onnx.load(exported(halves))
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    first, second = [node for node in model.graph.node if node.op_type == "Conv"][:2]
+    for name, part, value in ((first.input[2], 0, 1e5), (second.input[1], np.s_[:, 0], 0)):
+        values = onnx.numpy_helper.to_array(tensors[name]).copy()
+        values[part] = value
+        tensors[name].CopyFrom(onnx.numpy_helper.from_array(values, name))
+    data = train.load_data(config := train.Config())
+    evaluator = evaluate.ClassificationEvaluator(None, train.make_criterion(config, data), data)
+    return lambda: quantisation.quantise(model.SerializeToString(), evaluator)
+
+
+def test_sensitive_layers_stay_in_float(lopsided, capsys):
+    nodes = onnx.load_from_string(lopsided()).graph.node
+    printed, warning = capsys.readouterr()
+    assert "With 0 layers in float, a score falls" in printed and not warning
+    dequantised = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
+    assert [node.input[1] in dequantised for node in nodes if node.op_type == "Conv"] == [False, False, True]
+
+
+def test_a_score_that_cannot_be_held_is_reported(lopsided, capsys, monkeypatch):
+    monkeypatch.setattr(quantisation, "MAX_IN_FLOAT", 0)
+    lopsided()
+    assert "warning: a score fell by" in capsys.readouterr().err

@@ -1,19 +1,22 @@
 import csv
 import io
+import itertools
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import nn
+from torchvision.transforms.functional import pil_to_tensor, to_tensor
 
 from cnngen.emit.deployment import last_map_reader
 from cnngen.plan import make_plan
 from cnngen.runtime.common import workers
-from tests.support import Project, spec_of
+from tests.support import Project, run_script, spec_of
 
-from .projects import SIZES, other_sizes
+from .projects import SIZES, other_sizes, render_without_data
 
 KEYS = {
     "classification": ["label", "probabilities"],
@@ -172,3 +175,126 @@ def test_decoding_stays_a_bounded_way_ahead(ahead, groups):
     results = [(each, handed_out[-1]) for each in workers.each(abs, Watched(range(1000)), "", 16, ahead)]
     assert [each for each, _ in results] == list(range(1000))
     assert max(handed - each for each, handed in results) == 16 * groups
+
+
+def answers(results):
+    """Without the names, and with masks as lists, so that they compare with ==."""
+    return [{key: np.asarray(value).tolist() for key, value in each.items() if key != "file"} for each in results]
+
+
+def predictor_of(project):
+    return project.module("predict").Predictor(project.checkpoint, "cpu")
+
+
+def test_an_image_in_memory_gives_its_files_result(project, task, tmp_path):
+    predictor, files = predictor_of(project), other_sizes(project, tmp_path / "photos")
+    (photo := Image.open(files[1])).resize((100, 180)).save(files[1], exif=photo.getexif())  # too small to be reduced
+    assert task != "detection" or sum(len(result["boxes"]) for result in predictor(files)) > 2
+    for file in files:
+        upright = ImageOps.exif_transpose(Image.open(file))
+        array = np.array(upright.convert("RGB") if upright.mode == "P" else upright)
+        forms = [file.read_bytes(), Image.open(file), upright, array]
+        if array.ndim == 3:
+            forms += [array / 255, array.transpose(2, 0, 1), pil_to_tensor(upright.convert("RGBA"))]
+            forms += [to_tensor(array).requires_grad_(), to_tensor(array).half()[None], array[..., ::-1][..., ::-1]]
+        for form in forms:
+            assert answers(predictor(form)) == answers(predictor(file))
+
+
+@pytest.mark.parametrize("task", ["classification"])
+def test_a_list_may_mix_every_kind(project, tmp_path):
+    predictor, files = predictor_of(project), other_sizes(project, tmp_path / "photos")
+    photo = Image.open(files[1])
+    results = list(predictor([photo, b"", b"no image", "photos", np.array(Image.open(files[3]))]))
+    assert [result["file"] for result in results] == ["#0", "#1", "#2", *(f"photos/{f.name}" for f in files), "#8"]
+    assert [result.get("error", "")[:12] for result in results[:3]] == ["", "#1: the file", "#2: not an i"]
+    assert results[0]["probabilities"] == pytest.approx(results[4]["probabilities"], abs=0.01)  # which was reduced
+    assert photo.size == SIZES[1]  # neither turned nor reduced
+    assert answers(predictor(np.array(list(map(str, files))))) == answers(predictor(files))
+
+
+def test_a_camera_is_answered_frame_by_frame(project, monkeypatch):
+    predictor, taken, frame = predictor_of(project), [], np.zeros((48, 64, 3), np.uint8)
+    monkeypatch.setattr(project.module("runtime.inference.stream"), "each", None)  # no pool
+
+    def camera():
+        for number in itertools.count():
+            taken.append(number)
+            yield frame
+
+    assert [(result["file"], len(taken)) for result in itertools.islice(predictor(camera()), 2)] == [
+        ("#0", 1),
+        ("#1", 2),
+    ]
+    assert "error" not in next(predictor(min(project.data.rglob("*.png"))))
+
+
+@pytest.mark.parametrize(
+    ("item", "named"),
+    [
+        (np.zeros((3, 40, 3), np.uint8), "(3, 40, 3) is no image, or ambiguous"),
+        (torch.zeros(7, 40, 40), "(7, 40, 40) is no image"),
+        ([np.zeros((2, 3, 40, 40), np.uint8)], "(2, 3, 40, 40) is no image"),
+        (None, "NoneType"),  # what cv2.imread gives for a missing file
+        (np.full((40, 40, 3), 200.0), "float64 from 200 to 200 is ambiguous"),
+        (torch.full((3, 40, 40), -1.5), "float32 from -1.5"),
+        (np.full((40, 40), np.nan), "from nan"),
+        (np.ones((40, 40, 3), int), "int64 from 1 to 1"),
+    ],
+)
+def test_an_ambiguous_array_is_refused(halves, item, named):
+    with pytest.raises(halves.module("runtime.common.errors").InputError) as caught:
+        list(predictor_of(halves)(item))
+    assert named in str(caught.value) and "floats from 0 to 1" in str(caught.value)
+
+
+def test_pictures_of_images_in_memory(project, task, tmp_path):
+    predictor, file = predictor_of(project), other_sizes(project, tmp_path / "photos")[2]
+    options = {"pictures": True} if task == "segmentation" else {}
+    list(predictor(file, "of_file", **options))
+    list(predictor(iter([Image.open(file)]), "of_image", **options))
+    expected, found = (
+        [path.read_bytes() for path in sorted(tmp_path.glob(f"{of}/*"))] for of in ("of_file", "of_image")
+    )
+    assert found == expected != []
+
+
+def test_the_last_layer_turns_an_embedding_into_the_outputs(project, task, tmp_path):
+    predictor, files, outputs = predictor_of(project), other_sizes(project, tmp_path / "photos"), []
+    last = [module for module in project.module("model").Net().modules() if isinstance(module, nn.Linear | nn.Conv2d)]
+    vectors = predictor.embed(map(Image.open, files))
+    assert vectors.shape == (5, last[-1].weight.shape[1]) and predictor.embed([]).shape == (0, vectors.shape[1])
+    head = next(module for module in [*predictor.model.modules()][::-1] if repr(module) == repr(last[-1]))
+    head.register_forward_hook(lambda _, given, made: outputs.append(made.reshape(*made.shape[:2], -1).mean(2)))
+    list(predictor(map(Image.open, files)))
+    torch.testing.assert_close(vectors @ head.weight.flatten(1).T + head.bias, torch.cat(outputs), rtol=1e-4, atol=1e-4)
+    with pytest.raises(project.module("runtime.common.errors").InputError, match=r"gone\.png"):
+        predictor.embed([files[0], "gone.png"])
+
+
+def test_two_plain_projects_in_one_process_are_told_to_be_packages(trained, tmp_path):
+    for task in ("classification", "detection"):
+        render_without_data(tmp_path / task, task)
+    Path("both.py").write_text(f"""
+import importlib, runpy, sys
+
+def refusal(action):
+    try:
+        action()
+    except Exception as error:
+        print(error)
+
+refusal(lambda: importlib.import_module("detection.predict"))
+sys.path.insert(0, "classification")
+from predict import Predictor
+sys.path.insert(0, "detection")
+refusal(lambda: runpy.run_path("detection/predict.py"))
+refusal(lambda: Predictor({str(trained("detection").checkpoint)!r}))
+refusal(lambda: Predictor({str(trained("classification").checkpoint)!r}))
+""")
+    assert run_script(tmp_path / "both.py").stdout.count("`cnngen render --package`") == 4
+
+
+def test_two_packages_work_side_by_side(trained):
+    predictors = [predictor_of(trained(task)) for task in ("classification", "detection")]
+    assert [list(next(each(Image.new("RGB", (40, 40)))))[1] for each in predictors] == ["label", "boxes"]

@@ -11,7 +11,7 @@ import pytest
 
 import cnngen
 from cnngen.emit.runtime_files import top_level_names
-from cnngen.spec.schema import Extra
+from cnngen.spec.schema import DefaultExtra
 from tests.support import run_script
 
 from .projects import LAYERS, TASKS, render_without_data
@@ -22,6 +22,7 @@ TRACES = {
     "find_lr": r"(?i)find.lr|range.test|rate.finder",
     "heatmap": r"(?i)heatmap|grad-cam",
     "export": r"(?i)onnx|export",
+    "embed": r"\bembed\b",
     "tests": r"pytest|test_model",
     "cache": r"--(no-)?cache|no_cache|CNNGEN_CACHE",
     "fast_cuda": r"graphed|CUDAGraph|--tier|config\.tier|pin_memory",
@@ -40,6 +41,7 @@ VARIANTS = [
     ("segmentation", {"data": {"size": 99, "fit": "tile"}, "input": [1, 32, 32]}),
     ("detection", {"data": {"size": 99, "fit": "tile"}}),
     ("detection", {"data": {"size": 99, "format": "labelme", "drop": ["a"]}}),
+    ("regression", {"output": {"extras": ["int8"]}}),
 ]
 
 
@@ -50,7 +52,7 @@ def tool(*arguments, cwd):
 
 @pytest.mark.parametrize("extra", TRACES)
 def test_a_part_that_is_left_out_leaves_no_trace(extra, task, tmp_path):
-    extras = [name for name in get_args(Extra) if name != extra]
+    extras = [name for name in get_args(DefaultExtra) if name != extra]
     files = render_without_data(tmp_path, task, output={"extras": extras, "omit": [extra] * (len(extras) == 4)})
     found = {name for name, pattern in TRACES.items() if re.search(pattern, "\n".join([*files, *files.values()]))}
     assert found == TRACES.keys() - {extra} - ({"heatmap"} if task in ("segmentation", "detection") else set())
@@ -83,7 +85,7 @@ def test_projects_pass_black_ruff_and_mypy(tmp_path):
     tool("mypy", "--config-file", CONFIG, "--cache-dir", CONFIG.with_name(".mypy_cache"), *packages, cwd=tmp_path)
 
 
-@pytest.mark.parametrize("name", ["Predictor", "Exported", "ClassificationReport", "INPUT", "Path", "Tensor"])
+@pytest.mark.parametrize("name", ["Predictor", "Preprocessing", "ClassificationReport", "INPUT", "Path", "Tensor"])
 def test_the_model_cannot_take_a_name_that_a_script_uses(name, tmp_path):
     with pytest.raises(cnngen.SpecError, match="already uses it"):
         render_without_data(tmp_path, "classification", name=name)

@@ -14,6 +14,7 @@ from ..images.geometry import Shape
 from .device import inference
 
 FORMAT = 1
+OTHER_PROJECT = "Use the project that trained it; two in one process need `cnngen render --package`"
 
 
 def read_tensors(path: Path) -> Any:
@@ -48,7 +49,7 @@ def load_weights(model: nn.Module, checkpoint: dict[str, Any], path: Path) -> No
             if difference > 1e-3 * expected.abs().max() + 1e-5:
                 raise RuntimeError(f"It gives other outputs. {changed_layers(model, checkpoint)}")
     except RuntimeError as error:
-        raise InputError(f"{path} was trained with another model than model.py's. {str(error)[:1000]}") from None
+        raise InputError(f"{path} was trained with another model. {OTHER_PROJECT}. {str(error)[:1000]}") from None
 
 
 def changed_layers(model: nn.Module, checkpoint: dict[str, Any]) -> str:

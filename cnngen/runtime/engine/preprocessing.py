@@ -40,5 +40,5 @@ class Normalize(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if not images.is_floating_point():
             raise TypeError(f"images should be floats from 0 to 1, not {images.dtype}")
-        layout = torch.contiguous_format if images.is_mps else torch.channels_last
+        layout = torch.contiguous_format if images.is_mps or torch.compiler.is_exporting() else torch.channels_last
         return ((images - self.mean) / self.std).contiguous(memory_format=layout)

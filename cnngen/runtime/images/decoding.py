@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -16,29 +17,31 @@ from .orientation import upright_image
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 DRAFT_MARGIN = 2  # a JPEG file may be decoded at a reduced size that is still this many times the input's
+Content = bytes | Image.Image | None  # of an image in memory, whose path is then only a name for errors
 
 
-def read_fitted(path: Path | str, shape: Shape, fit: str) -> tuple[np.ndarray, Size, bytes]:
+def read_fitted(path: Path | str, shape: Shape, fit: str, content: Content = None) -> tuple[np.ndarray, Size, Any]:
     """The (H, W, C) pixels that the network is given, the upright original's height and width, and the file."""
     # only: tile
     shape = (shape[0], 0, 0) if fit == "tile" else shape  # no JPEG file is reduced
-    with reading(path), open(path, "rb", buffering=0) as file:
-        pixels, shrink = decode_image(data := file.readall(), shape[0], min_side=DRAFT_MARGIN * max(shape[1:]))
+    with reading(path):
+        data = Path(path).read_bytes() if content is None else content
+        pixels, shrink = decode_image(data, shape[0], min_side=DRAFT_MARGIN * max(shape[1:]))
     return fit_pixels(pixels, shape[1:], fit), (pixels.shape[0] * shrink, pixels.shape[1] * shrink), data
 
 
-def read_as_stored(path: Path | str, shape: Shape, fit: str) -> np.ndarray:
+def read_as_stored(path: Path | str, shape: Shape, fit: str, content: Any = None) -> np.ndarray:
     """The fitted pixels of an image of over 8 bits, as checkpoints of version 0.1 know them."""
     with reading(path):
-        values = decode_deep(data := Path(path).read_bytes(), keep_alpha=shape[0] in (2, 4))
+        values = decode_deep(data := content or Path(path).read_bytes(), keep_alpha=shape[0] in (2, 4))
         values = np.asarray(open_upright(data)[0]) if values is None else values
         return fit_pixels(to_channels(as_stored(values), shape[0]), shape[1:], fit)
 
 
-def load(path: Path | str, channels: int | None) -> np.ndarray:
+def load(path: Path | str, channels: int | None, content: Content = None) -> np.ndarray:
     """Upright (H, W, C) pixels: uint8 for an 8-bit image, else its raw values as float32. None keeps its channels."""
     with reading(path):
-        return decode_image(Path(path).read_bytes(), channels)[0]
+        return decode_image(Path(path).read_bytes() if content is None else content, channels)[0]
 
 
 @contextmanager
@@ -53,12 +56,12 @@ def reading(path: Path | str) -> Iterator[None]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def decode_image(data: bytes, channels: int | None, min_side: int | None = None) -> tuple[np.ndarray, int]:
+def decode_image(data: Any, channels: int | None, min_side: int | None = None) -> tuple[np.ndarray, int]:
     """Upright (H, W, C) pixels, and by how much a JPEG file's sides were divided to save time."""
     if not data:
         raise ValueError("the file is empty")
     # only: high_depth
-    if (bands := decode_deep(data, keep_alpha=channels in (2, 4))) is not None:
+    if isinstance(data, bytes) and (bands := decode_deep(data, keep_alpha=channels in (2, 4))) is not None:
         return to_channels(as_meant(bands, data), channels), 1
     image, shrink = open_upright(data, min_side)
     # only: high_depth
@@ -80,11 +83,11 @@ def decode_image(data: bytes, channels: int | None, min_side: int | None = None)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB")), shrink
 
 
-def open_upright(data: bytes, min_side: int | None = None) -> tuple[Image.Image, int]:
-    image = Image.open(io.BytesIO(data), formats=FORMATS)
+def open_upright(data: bytes | Image.Image, min_side: int | None = None) -> tuple[Image.Image, int]:
+    image = Image.open(io.BytesIO(data), formats=FORMATS) if isinstance(data, bytes) else data
     width, height = image.size
     check_size(height, width)
-    if min_side:  # only a divisor of both sides keeps every pixel exactly in place
+    if min_side and image is not data:  # only a divisor of both sides keeps every pixel exactly in place
         shrink = next((n for n in (8, 4, 2) if width % n == height % n == 0 and min(image.size) >= n * min_side), 1)
         image.draft(None, (width // shrink, height // shrink))  # formats other than JPEG ignore it
     shrink, upright = width // image.width, upright_image(image)

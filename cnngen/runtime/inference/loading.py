@@ -1,24 +1,20 @@
 """Loads a checkpoint: its weights, its classes, its preprocessing and its cut-offs."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import torch
 from torch import nn
 
 from ..common.errors import InputError
-from ..engine.checkpoints import FORMAT, load_weights, read_tensors
+from ..engine.checkpoints import FORMAT, OTHER_PROJECT, load_weights, read_tensors
 from ..engine.preprocessing import Preprocessing
 from ..tasks.base import Task
 
-Kind = TypeVar("Kind", bound=Task)
 
-
-def load_trained(
-    path: Path, model: nn.Module, kind: type[Kind], classes: list[str] | int, preprocessing: Preprocessing
-) -> Kind:
+def load_trained(path: Path, model: nn.Module, kind: type[Task], classes: Any, preprocessing: Preprocessing) -> Any:
     """Readies `model` for inference, and returns its task. Only a bare state dict takes the last two arguments."""
-    stored = read_tensors(path)
+    stored = getattr(model, "as_checkpoint", None) or read_tensors(path)  # an OnnxModel brings its own
     if isinstance(stored, dict) and all(map(torch.is_tensor, stored.values())):
         if not len(preprocessing.mean) == len(preprocessing.std) == preprocessing.input[0] or 0 in preprocessing.std:
             raise InputError(f"{path} is a bare state dict. Give the --mean and --std that it was trained with")
@@ -27,7 +23,7 @@ def load_trained(
     elif not isinstance(stored, dict) or stored.get("format") not in range(1, FORMAT + 1):
         raise InputError(f"{path} is neither a state dict nor a checkpoint that this code knows. Give a run's best.pt")
     elif stored["task"] != kind.name:
-        raise InputError(f"{path} was trained for {stored['task']}, and this project is for {kind.name}")
+        raise InputError(f"{path} was trained for {stored['task']}, not {kind.name}. {OTHER_PROJECT}")
     elif preprocessing.mean or preprocessing.std:
         raise InputError(f"{path} has its own mean and std. Leave out --mean and --std")
     else:

@@ -26,11 +26,9 @@ class Classification(Task):
         return outputs.argmax(1), outputs.softmax(1)
 
     def decode(self, outputs: Tensor) -> list[dict[str, Any]]:
-        labels, probabilities = self.classify(outputs)
-        return [
-            {"label": self.classes[label], "probabilities": dict(zip(self.classes, row, strict=True))}
-            for label, row in zip(labels.tolist(), probabilities.tolist(), strict=True)
-        ]
+        labels, probabilities = (each.tolist() for each in self.classify(outputs))
+        rows = (dict(zip(self.classes, row, strict=True)) for row in probabilities)
+        return [{"label": self.classes[label], "probabilities": row} for label, row in zip(labels, rows, strict=True)]
 
 
 def class_logits(outputs: Tensor) -> Tensor:

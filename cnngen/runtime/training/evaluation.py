@@ -21,12 +21,12 @@ from .dataset import ImageDataset
 from .evaluator import Scores
 
 
-def choose_split(data: Data, flags: Namespace) -> tuple[str, int | None]:
+def choose_split(data: Data, flags: Namespace, stored: dict | None = None) -> tuple[str, int | None]:
     """Makes `data` hold the split to score. Returns its name, and how many of its images were trained on, if known."""
     if not all(isinstance(dataset, ImageDataset) for dataset in data.splits.values()):
         return pick(data.splits, flags.split), None
     kind, prepared = type(data.splits["train"]), data.splits["train"].prepared
-    splits, stored, left_out = prepared.splits, read_tensors(flags.checkpoint), Counter[str]()
+    splits, stored, left_out = prepared.splits, stored or read_tensors(flags.checkpoint), Counter[str]()
     every, in_run = [row for rows in splits.values() for row in rows], splits_in_run(prepared, stored, flags.checkpoint)
     is_known, is_trained = np.any([*in_run.values()], 0), prepared.twins_of(in_run.get("train", []))
     # only: near_copies
@@ -46,7 +46,7 @@ def choose_split(data: Data, flags: Namespace) -> tuple[str, int | None]:
     if data.task.name == "detection":  # its score would read 0
         require_boxes((prepared.samples[row] for row in splits[split]), split)
     data.splits |= {name: kind(prepared, rows, data.task) for name, rows in splits.items()}
-    return split, int(is_trained[splits[split]].sum()) if in_run else None
+    return split, int(is_trained[splits[split]].sum()) if "train" in in_run or all(is_known[splits[split]]) else None
 
 
 def pick(splits: dict, wanted: str | None) -> str:
@@ -60,7 +60,7 @@ def splits_in_run(prepared: Prepared, stored: dict, checkpoint: Path) -> dict[st
     """For each split of the checkpoint's run, if they are known: whether each image was in it."""
     if splits := stored.get("splits"):
         keys = [prepared.key(row) for row in range(len(prepared.samples))]
-        return {name: np.isin(keys, each.numpy()) for name, each in splits.items()}
+        return {name: np.isin(keys, each) for name, each in splits.items()}
     path = checkpoint.with_name("split.csv")  # which is all that tells, for a checkpoint of version 0.1
     by_name = dict(csv.reader(path.read_text("utf-8").splitlines()[1:])) if read_settings(path.parent) else {}
     names = np.array([by_name.get(csv_cell(sample.name), "") for sample in prepared.samples])

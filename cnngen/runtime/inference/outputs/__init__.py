@@ -1,1 +1,1 @@
-"""What prediction prints, draws and writes."""
+"""What prediction draws and writes."""

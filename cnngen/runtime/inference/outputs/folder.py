@@ -12,14 +12,16 @@ from PIL import Image
 class OutputFolder:
     """Mirrors the folders in which the images differ, so `a/1.jpg` and `b/1.jpg` keep their names."""
 
-    def __init__(self, folder: str | Path, files: list[str]) -> None:
-        parents = {Path(os.path.abspath(file)).parts[:-1] for file in files}
-        shared = takewhile(lambda names: len(set(names)) == 1, zip(*parents, strict=False))
+    def __init__(self, folder: str | Path, items: object) -> None:
+        files = items if isinstance(items, list) else []  # an iterator cannot be read ahead, so nothing is mirrored
+        self.parents = {Path(os.path.abspath(file)).parts[:-1] for file in files if isinstance(file, str)}
+        shared = takewhile(lambda names: len(set(names)) == 1, zip(*self.parents, strict=False))
         self.folder, self.shared = Path(folder), max(len(list(shared)), 1)  # a drive's letter is never kept
 
     def save(self, picture: Image.Image, source: str, kind: str) -> str:
         """Writes `name.kind.png`, or `name.kind-2.png` if that is taken, and returns its path."""
-        folder = self.folder.joinpath(*Path(os.path.abspath(source)).parts[self.shared : -1])
+        parent = Path(os.path.abspath(source)).parts[:-1]
+        folder = self.folder.joinpath(*parent[self.shared :]) if parent in self.parents else self.folder
         folder.mkdir(parents=True, exist_ok=True)
         stem = os.fsencode(Path(source).stem)[:160].decode(errors="ignore")  # file systems limit a name's length
         name, attempt = stem + "." + re.sub(r"[^\w-]+", "_", kind)[:28], 1

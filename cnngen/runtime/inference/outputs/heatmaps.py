@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from ...engine.preprocessing import Preprocessing
 from ...images.geometry import placement
-from .pictures import original
 
 RAMP = np.array([(0, 0, 40), (90, 20, 140), (230, 60, 60), (255, 170, 0), (255, 255, 170)])  # from cold to hot
 
@@ -27,9 +26,8 @@ def grad_cam(model: nn.Module, layer: str, image: Tensor, index: int) -> Tensor:
     return heat / heat.max().clamp(min=1e-12)
 
 
-def draw_heat(heat: Tensor, file: str, preprocessing: Preprocessing) -> Image.Image:
+def draw_heat(heat: Tensor, picture: Image.Image, preprocessing: Preprocessing) -> Image.Image:
     """Lays the heat over the original image. What a crop hid from the network stays cold."""
-    picture = original(file, preprocessing)
     place = placement((picture.height, picture.width), preprocessing.input[1:], preprocessing.fit)
     covered = (place.left, place.top, place.left + place.width, place.top + place.height)
     levels = Image.fromarray((heat * 255).byte().cpu().numpy())

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from ...engine.preprocessing import Preprocessing
-from ...images.decoding import load
+from ...images.decoding import Content, load
 
 GOLDEN = 0.618034  # steps of this around the hue circle keep any number of colours apart
 
@@ -22,9 +22,9 @@ def viewable(levels: np.ndarray) -> Image.Image:
     return Image.fromarray(bands.clip(0, 255).astype(np.uint8)).convert("RGB")
 
 
-def original(file: str, preprocessing: Preprocessing) -> Image.Image:
+def original(file: str, content: Content, preprocessing: Preprocessing) -> Image.Image:
     """The upright image at its own size."""
-    pixels = load(file, preprocessing.input[0])
+    pixels = load(file, preprocessing.input[0], content)
     # only: high_depth
     pixels = pixels if pixels.dtype == np.uint8 else np.nan_to_num(preprocessing.to_bytes_scale(pixels))
     return viewable(pixels)
