@@ -16,7 +16,7 @@ from ..runtime.data.readers.yolo_config import read_yaml
 HEADING = re.compile(r"(class|label|category)[ _]?(names?)?|classes|labels|categories|names?", re.IGNORECASE)
 # Lines that are not a table's: CVAT's label map, and those with spaces between the values.
 LINE_PATTERNS = (
-    r"(.+):(\d+,\d+,\d+)(?::.*)?",
+    r"(.+?) *: *(\d+ *, *\d+ *, *\d+) *(?::.*)?",
     r"(\d+)\s+(\d+)\s+(\d+)\s+(.+)",
     r"([^,;]+?)\s+(\d+)\s+(\d+)\s+(\d+)",
     r"(\d+)\.? +([^\s,;:=|].*)",

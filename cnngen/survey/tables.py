@@ -41,6 +41,7 @@ def table_options(inventory: Inventory, options: DataOptions, task: str | None) 
     if options.group is None:
         listing.options = replace(listing.options, group=_group_column(labels, options))
     columns = _target_columns(labels, listing.options, task)
+    _check_annotators(labels, columns)
     task = task or _table_task(labels, columns)
     if listing.options.group is None:
         _check_other_ids(labels, columns)
@@ -102,6 +103,23 @@ def _check_other_ids(labels: Table, targets: list[int]) -> None:
             raise Question(f"{labels.path}: several images share each {heading}. Do they belong together?", answers)
 
 
+def _check_annotators(labels: Table, columns: list[int]) -> None:
+    """Label Studio writes a row for each annotation. Those of one image are opinions, and do not add up."""
+    if "annotation_id" in labels.headings and (rows := _differing_rows(labels, columns[0])):
+        place = f"{labels.path}:{rows[1].line}"
+        raise InputError(f"{place}: the image has another annotation at line {rows[0].line}. Keep one of them")
+
+
+def _differing_rows(labels: Table, column: int) -> tuple[Row, Row] | None:
+    """The first two rows that give one image different cells."""
+    firsts: dict[str, Row] = {}
+    for row in labels.rows:
+        first = firsts.setdefault(row.cells[labels.image_column], row)
+        if first.cells[column] != row.cells[column]:
+            return first, row
+    return None
+
+
 def _check_absent_labels(labels: Table) -> None:
     """With a row for each label, Open Images and others also have rows that say which labels an image lacks."""
     for column, heading in enumerate(labels.headings):
@@ -161,8 +179,11 @@ def _table_task(labels: Table, columns: list[int]) -> str:
         text = f"{labels.path}: {heading} has {_describe(cells)}. Which task is it for?"
         return Question(text, {task: {"task": task} for task in tasks})
 
-    if len(columns) == 1 and not any(is_number(c) and "." in c for c in distinct):
-        _check_one_row_each(labels, columns[0])
+    are_measurements = len(columns) > 1 or any(is_number(cell) and "." in cell for cell in distinct)
+    if not are_measurements and (twice := _differing_rows(labels, columns[0])):
+        text = f"{labels.path}:{twice[1].line}: the image has another label at line {twice[0].line}."
+        answers = {"if each row adds a label": {"task": "multilabel"}}
+        raise Question(f"{text} If such rows contradict each other, correct them.", answers)
     if 2 * sum(map(is_number, cells)) > len(cells):  # the few that are not numbers are reported by their line
         if len(columns) > 1 or not all(cell.removeprefix("-").isdecimal() for cell in filter(is_number, distinct)):
             return "regression"
@@ -174,22 +195,15 @@ def _table_task(labels: Table, columns: list[int]) -> str:
     if len(columns) > 1:
         raise InputError(f"{labels.path}: {heading} are not all numbers. Choose one with `columns`")
     if any(re.search(r"[;|]", cell) for cell in distinct):
+        parts = [part.strip() for cell in distinct for part in re.split(r"[;|]", cell)]
+        if len(set(parts)) == len(parts):  # the sign may belong to a name, as no label is seen in another company
+            raise question("multilabel", "classification")
         return "multilabel"
     lists = [labels_in(cell, "," if "," in cell else " ") for cell in distinct]
     pieces = [name for cell in distinct if "," in cell for name in labels_in(cell, ",")]
     if any(len(names) > 1 and distinct.intersection(names) for names in lists) or len(set(pieces)) < len(pieces):
         raise question("multilabel", "classification")
     return "classification"
-
-
-def _check_one_row_each(labels: Table, column: int) -> None:
-    firsts: dict[str, Row] = {}
-    for row in labels.rows:
-        first = firsts.setdefault(image := row.cells[labels.image_column], row)
-        if first.cells[column] != row.cells[column]:
-            text = f"{labels.path}:{row.line}: {image} has another label at line {first.line}."
-            answers = {"if each row adds a label": {"task": "multilabel"}}
-            raise Question(f"{text} If such rows contradict each other, correct them.", answers)
 
 
 def _unpack(labels: Table, cell: str) -> list[str]:

@@ -327,3 +327,16 @@ def test_init_renames():
     class_folders(DATA, pug=2, dog=2, cat=2)
     assert initialised("--rename", "pug=dog").counts == {"dog": 4, "cat": 2}
     assert "pug=dog" in refused("--rename", "pug")
+
+
+def test_a_semicolon_in_one_name_is_a_question():
+    table("cat", "dog; young", "cat")()
+    assert [outcome.counts for outcome in answered()] == [{"cat": 2, "dog": 1, "young": 1}, {"cat": 2, "dog; young": 1}]
+
+
+def test_one_of_two_annotators_is_to_be_kept():
+    rows = ["annotation_id,annotator,image,choice", "7,x,a.png,cat;dog", "8,x,b.png,cat"]
+    write(images(DATA, "a.png", "b.png") / "export.csv", "\n".join([*rows, "9,y,b.png,dog"]))
+    assert "export.csv:4: the image has another annotation at line 3" in refused()
+    write(DATA / "export.csv", "\n".join(rows))
+    assert initialised().counts == {"cat": 2, "dog": 1}

@@ -210,6 +210,7 @@ INDICES = block(0, 1) + block(8, 2)
         (INDICES, "class_names.txt", "__ignore__\n_background_\nred fox\nowl\n"),
         (INDICES, "classes.txt", "red fox\r\nowl\r\n"),
         (INDICES * 100, "labels.json", '{"owl": 200, "red fox": 100}'),
+        (COLOURS[INDICES], "labelmap.txt", "background: 0, 0, 0\nowl: 0, 128, 0\nred fox: 250, 50, 83"),
         (INDICES, "legend.csv", "value,name\n0,background\n1,red fox\n2,owl"),
         (INDICES, "meta.json", '{"classes": ["background", "red fox", "owl"]}'),
         (INDICES, "data.yaml", "names:\n  0: background\n  1: red fox\n  2: owl"),
