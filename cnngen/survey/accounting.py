@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from ..runtime.common.errors import InputError
@@ -42,13 +41,14 @@ def account_for_files(
     documents = [each for each in inventory.documents if os.path.abspath(each.file.path) not in used]
     unused: dict[File, str] = {}
     if format == "masks":
-        unused |= dict.fromkeys(spare_masks(inventory, manifest, used), "looks like a mask, but has no image")
+        unused |= dict.fromkeys(spare_masks(inventory, options, manifest, used), "looks like a mask, but has no image")
     if not documents and not unused:
         return
 
     splits = {sample.name: split for split, samples in manifest.splits.items() for sample in samples}
-    labelled = {s.name for s in manifest.samples if s.boxes or s.regions or s.mask or format != "yolo"}
-    lists, rivals = [], []
+    # YOLO takes an image without a file as background, so labels in another format are news about it.
+    labelled = {s.name for s in manifest.samples if format != "yolo" or s.boxes or s.regions or s.mask}
+    split_lists, rivals = [], []
     for document in documents:
         if document.kind == "class list":
             if not _class_list_agrees(document, options, manifest):
@@ -57,31 +57,40 @@ def account_for_files(
         if format == "folders" and _repeats_the_folders(document.file):
             continue
         named = inventory.images_named_in(document)
-        # Beside labels in another format, test.csv or a column of splits still says which images are in which.
-        is_other = not document.images and document.format in {None, "table"} - {format}
-        if document.kind == "split list" or (is_other and named & labelled and split_of_list(document)):
+        if document.kind == "split list" or (named & labelled and _also_gives_splits(document, format)):
             if not split_list_agrees(document, named, splits, options, used):
-                lists.append(document)
-                unused[document.file] = describe(replace(document, kind="split list"))
+                split_lists.append(document)
+                unused[document.file] = "looks like a split list, but the splits do not follow it"
         elif not _is_rival(document, named, labelled):
             unused[document.file] = describe(document, has_images=bool(named))
         elif not allow_rivals and not (options.labels and document.format == format):
             unused[document.file] = describe(document)
             rivals += [document.file] if document.format not in (None, format) else []
-    try_as_splits(inventory.root, options, manifest, lists)
+    try_as_splits(inventory.root, options, manifest, split_lists)
     if unused:
-        lines = [f"{file.path} {why}" for file, why in unused.items()]
-        lines = lines[:MAX_SHOWN] + ([f"... and {len(lines) - MAX_SHOWN:,} more"] if len(lines) > MAX_SHOWN else [])
-        text = itemised(f"Reading {inventory.root} as {format} leaves {counted(len(unused), 'file')} unused:", lines)
-        answers: dict[str, Settings] = {}
-        for document in lists[:MAX_SHOWN]:
-            for split in ("val", "test"):
-                if not split_of_list(document) and not getattr(options, split):
-                    answers[f"{document.file.name} is the {split} split"] = {split: document.file.name}
-        answers = working(inventory.root, format, options, answers)
+        answers = working(inventory.root, format, options, _as_splits(split_lists, options))
+        answers["to do without"] = {"skip": inventory.skip_paths(unused)}
         raise UnusedFiles(
-            text, answers | {"to do without": {"skip": inventory.skip_paths(unused)}}, inventory.skip_paths(rivals)
+            _list_of(unused, f"Reading {inventory.root} as {format}"), answers, inventory.skip_paths(rivals)
         )
+
+
+def _list_of(unused: dict[File, str], reading: str) -> str:
+    lines = [f"{file.path} {why}" for file, why in unused.items()][:MAX_SHOWN]
+    lines += [f"... and {len(unused) - MAX_SHOWN:,} more"] if len(unused) > MAX_SHOWN else []
+    return itemised(f"{reading} leaves {counted(len(unused), 'file')} unused:", lines)
+
+
+def _as_splits(split_lists: list[Document], options: DataOptions) -> dict[str, Settings]:
+    """The answers that give a split to a list which does not say its own."""
+    names = [each.file.name for each in split_lists[:MAX_SHOWN] if not split_of_list(each)]
+    free = [split for split in ("val", "test") if not getattr(options, split)]
+    return {f"{name} is the {split} split": {split: name} for name in names for split in free}
+
+
+def _also_gives_splits(document: Document, format: str) -> bool:
+    """Beside labels in another format, test.csv or a column of splits still says which images are in which."""
+    return not document.images and document.format in {None, "table"} - {format} and bool(split_of_list(document))
 
 
 def _repeats_the_folders(file: File) -> bool:
@@ -96,7 +105,7 @@ def _repeats_the_folders(file: File) -> bool:
 
 
 def _is_rival(document: Document, named: set[str], labelled: set[str]) -> bool:
-    """A file that is named after an image is named after that image's masks and previews too."""
+    """Whether it speaks only of labelled images. One that is named after an image also fits that image's masks."""
     if "split" in document.file.stem.lower():
         return False
     return bool(named & labelled) and (bool(document.images) or named <= labelled)
@@ -110,8 +119,6 @@ def describe(document: Document, has_images: bool = True) -> str:
         except InputError as error:
             return f"looks like a list of classes, but cannot be read: {error}"
         return f"looks like a list of classes, but does not fit those in the labels. It gives {first_few(entries, 6)}"
-    if document.kind == "split list":
-        return "looks like a split list, but the splits do not follow it"
     if document.format and not has_images:
         return "looks like labels, but names no image"
     if document.format:
@@ -144,6 +151,6 @@ def _class_list_agrees(document: Document, options: DataOptions, manifest: Manif
     return (
         listed <= {*classes, "background", "_background_"}
         or classes <= listed
-        or (are_named and classes <= words)
+        or (are_named and classes <= words)  # as in a list of synsets with their meanings
         or options.classes == len(listed)
     )

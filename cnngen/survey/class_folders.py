@@ -17,6 +17,7 @@ from .inventory import Inventory
 UNSORTED = re.compile(
     r"no[-_ ]?label|un(labell?ed|sorted|classified)|to[-_ ]?(label|sort|predict)|predict(ions?)?", re.I
 )
+HELD_OUT = re.compile(r"h[eo]ld|eval|check|unseen", re.IGNORECASE)
 
 
 class Tree:
@@ -63,20 +64,23 @@ def _check_splits_beside_others(inventory: Inventory, options: DataOptions, tree
         return
     classes = {name for top in splits for name in tree.inside[top]}
     alike = [top for top in others if tree.inside[top] & classes]
-    is_settled = named or len(splits) > 1 or ("train" not in splits.values() and classes <= set(others))
+    are_plain_splits = len(splits) > 1 and any(SPLIT_WORD.fullmatch(top.lower()) for top in splits)
+    is_settled = named or are_plain_splits or ("train" not in splits.values() and classes <= set(others))
     if is_settled and not alike:
         return
     skip = {"skip": [tree.paths[top] for top in others]}
     if all(map(UNSORTED.fullmatch, others)):
         raise Evident(f"The images in {first_few(others)} have no class.", skip)
     free = [split for split in ("val", "test") if split not in splits.values() and not getattr(options, split)]
-    answers: dict[str, Settings] = {}
-    if "train" in splits.values() and (len(others) == 1 or len(splits) > 1):
-        answers = {f"{top} is the {split} split": {split: tree.paths[top]} for top in alike for split in free}
-    if len(splits) == 1:
-        as_classes: dict[str, Settings] = {f"{first_few(tree.paths, 5)} are the classes": {"classes": list(tree.paths)}}
-        is_split_like = re.search(r"(?i)h[eo]ld|eval|check|unseen", others[0])
-        answers = answers | as_classes if is_split_like else as_classes | answers
+    as_splits: dict[str, Settings] = {}
+    for top in alike if "train" in splits.values() else ():
+        rest = {"skip": [tree.paths[other] for other in others if other != top]} if len(others) > 1 else {}
+        as_splits |= {f"{top} is the {split} split": {split: tree.paths[top], **rest} for split in free}
+    as_classes: dict[str, Settings] = {f"{first_few(tree.paths, 5)} are the classes": {"classes": list(tree.paths)}}
+    if any(HELD_OUT.search(top) for top in others):
+        answers = as_splits | as_classes
+    else:
+        answers = as_classes | (as_splits if len(others) == 1 else {})
     answers[f"to do without {first_few(others, 5)}"] = skip
     text = f"The folders in {inventory.root} ({first_few(tree.paths, 8)}) could be classes or splits. What are they?"
     if answers := working(inventory.root, "folders", options, answers):

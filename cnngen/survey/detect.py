@@ -17,6 +17,7 @@ from ..spec.tasks import TASKS
 from .accounting import describe
 from .answers import try_reading
 from .inventory import PROBED_FILES, Document, Inventory, ends_of
+from .mask_edges import JPEG
 from .mask_sets import find_mask_sets, look_of
 from .other_formats import BRUSH_MASK
 from .pictures import spread
@@ -144,7 +145,7 @@ def _masks_example(inventory: Inventory, has_classes: bool) -> str | None:
     if "label" in roles:
         masks = set(masks_among(inventory.images))
         stems = {bare_stem(file) for file in inventory.images if file not in masks}
-        is_photo = all(mask.name.lower().endswith((".jpg", ".jpeg")) for mask in masks)
+        is_photo = all(mask.name.lower().endswith(JPEG) for mask in masks)
         if 2 * sum(bare_stem(mask) in stems for mask in masks) > len(masks) and ("image" in roles or not is_photo):
             return min(mask.name for mask in masks)
     # The names do not say. Opening a few files is worth it unless these are plainly class folders.
@@ -152,7 +153,9 @@ def _masks_example(inventory: Inventory, has_classes: bool) -> str | None:
     if has_classes and len(suffixes) == 1 and roles == {None}:
         return None
     probes = [folder._replace(files=[*folder.files[:3], folder.files[-1]]) for folder in spread(folders, 6)]
-    files = [file for file in files_in(inventory.root, probes) if "label" in roles or not is_jpeg(file.name)]
+    files = [
+        file for file in files_in(inventory.root, probes) if "label" in roles or not file.name.lower().endswith(JPEG)
+    ]
     if any(look_of(file).is_mask for file in files) and (sets := find_mask_sets(inventory.images)):
         in_siblings = (
             Path(sets.masks[0]).name.startswith("{id}.") and Path(sets.masks[0]).parent != Path(sets.images).parent
@@ -162,10 +165,6 @@ def _masks_example(inventory: Inventory, has_classes: bool) -> str | None:
             raise Question(f"The folders in {inventory.root} hold files of the same names. What are they?", answers)
         return sets.masks[0]
     return None
-
-
-def is_jpeg(name: str) -> bool:
-    return name.lower().endswith((".jpg", ".jpeg"))
 
 
 def task_of_annotations(inventory: Inventory, format: str, options: DataOptions) -> tuple[str, str]:

@@ -130,23 +130,31 @@ class Inventory:
         is_table = name.lower().endswith(FORMATS["table"].suffixes)
         entries = [] if name.lower().endswith(NESTED_SUFFIXES) else listed_entries(text)[:PROBED_LINES]
         mentions = self._mentions(file, "\n".join(line for _, line, _ in entries) or text)
-        names_images = any(map(is_image, re.findall(r"[^\s,;|\"'<>?]+", text[: PROBED_BYTES // 8])))
-        is_numbered = all(Path(name).stem.isdecimal() for names in mentions for name in names)  # as class indices are
-        words = [word for _, line, _ in entries if (word := re.sub(r"[\W\d]+", "", line))]
-        is_each_once = len(set(words)) == len(words) > 1  # in a table of labels, they repeat
-        names_few = not mentions or (is_numbered and (not is_table or is_each_once))
-        if (CLASS_LIST_NAME.search(name) or CLASS_LIST_KEY.search(text)) and not names_images and names_few:
-            return Document(file, "class list")
-        if entries and 2 * len(mentions) > len(entries):
-            is_bare = all(split or self._is_only_a_name(line) for _, line, split in entries[1:] or entries)
-            is_short = all(len(re.findall(r"[^\s,;]+", line)) <= 2 for _, line, _ in entries)
-            if is_bare and (is_short or not any(split for _, _, split in entries)):
-                return Document(file, "split list")
-            if name.lower().endswith(".txt") and (split_of(file.stem) or file.stem == "default") and is_short:
-                return Document(file, "split list", "table")  # such as "cat/1.jpg 0"
-        is_about_images = mentions and (names_images or not is_numbered or is_table)
-        if is_about_images or (is_table and names_images) or LABELS_NAME.search(name):
+        has_file_names = any(map(is_image, re.findall(r"[^\s,;|\"'<>?]+", text[: PROBED_BYTES // 8])))
+        # Where the images are numbered, a class's index looks like an image's name.
+        has_only_numbers = all(Path(name).stem.isdecimal() for names in mentions for name in names)
+        if not has_file_names and (CLASS_LIST_NAME.search(name) or CLASS_LIST_KEY.search(text)):
+            words = [word for _, line, _ in entries if (word := re.sub(r"[\W\d]+", "", line))]
+            is_each_once = len(set(words)) == len(words) > 1  # in a table of labels, they repeat
+            if not mentions or (has_only_numbers and (not is_table or is_each_once)):
+                return Document(file, "class list")
+        if entries and 2 * len(mentions) > len(entries) and (split_list := self._as_split_list(file, entries)):
+            return split_list
+        is_about_images = (mentions and (has_file_names or not has_only_numbers)) or (
+            is_table and (mentions or has_file_names)
+        )
+        if is_about_images or LABELS_NAME.search(name):
             return Document(file, "labels", "table" if is_table else None)
+        return None
+
+    def _as_split_list(self, file: File, entries: list[tuple[int, str, str | None]]) -> Document | None:
+        """For a file whose lines name images: a split list has nothing else on them but a split."""
+        has_only_names = all(split or self._is_only_a_name(line) for _, line, split in entries[1:] or entries)
+        has_two_cells = all(len(re.findall(r"[^\s,;]+", line)) <= 2 for _, line, _ in entries)
+        if has_only_names and (has_two_cells or not any(split for _, _, split in entries)):
+            return Document(file, "split list")
+        if file.name.lower().endswith(".txt") and (split_of(file.stem) or file.stem == "default") and has_two_cells:
+            return Document(file, "split list", "table")  # lines such as "cat/1.jpg 0" may also serve as labels
         return None
 
     def _is_only_a_name(self, line: str) -> bool:

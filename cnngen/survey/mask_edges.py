@@ -5,6 +5,7 @@ import numpy as np
 from ..runtime.common.errors import InputError
 from ..runtime.data.readers.mask_files import Ink, decode_mask
 
+JPEG = (".jpg", ".jpeg")
 MAX_INDEX = 16  # whole values up to this are class indices, even if one lies between two others
 
 
@@ -18,7 +19,7 @@ def threshold_for_smoothed(paths: list[str]) -> float | None:
         return None
     low, high = min(inks, key=lambda ink: ink.level), max(inks, key=lambda ink: ink.level)
     span = high.level - low.level
-    is_jpeg = all(path.lower().endswith((".jpg", ".jpeg")) for path in paths)
+    is_jpeg = all(path.lower().endswith(JPEG) for path in paths)
     are_indices = span <= MAX_INDEX and all(ink.value is not None for ink in inks)
     if are_indices or not (is_jpeg or len(blends) >= max(2, len(inks) / 2)):
         return None

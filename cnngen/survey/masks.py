@@ -118,23 +118,43 @@ def _lies_in(pattern: str, place: str) -> bool:
     return all(own == part or PLACEHOLDER.search(own) or PLACEHOLDER.search(part) for own, part in pairs)
 
 
-def spare_masks(inventory: Inventory, manifest: Manifest, used: set[str]) -> list[File]:
+def spare_masks(inventory: Inventory, options: DataOptions, manifest: Manifest, used: set[str]) -> list[File]:
     """Masks that found no image. The reader has dealt with further sets for the images that it took."""
     names = {sample.name for sample in manifest.samples}
-    ids = {key for image in inventory.images if image.name in names for key in (image.stem.casefold(), first_id(image))}
-    is_used = {file: os.path.abspath(file.path) in used for file in inventory.images if file.name not in names}
-    used_kinds = {kind_of(file) for file in is_used if is_used[file]}
-    image_kinds = {kind_of(file) for file in inventory.images if file.name in names}
-    spare = [file for file in is_used if not is_used[file]]
-    other_sets = {file.folders[-1:] for file in spare if kind_of(file) not in used_kinds and is_named_after(file, ids)}
-    other_sets -= {file.folders[-1:] for file in is_used if is_used[file] and file.folders[-1:]}
-    mask_folders = {prefix for prefix, _ in used_kinds}
-    by_name = set(masks_among(inventory.images))
-    return [
-        file
-        for file in spare
-        if kind_of(file) in used_kinds - image_kinds
-        or (file.prefix in mask_folders and not is_named_after(file, ids) and look_of(file).is_mask)
-        or (file in by_name and file.folders[-1:] not in other_sets and not is_named_after(file, ids))
-        or (file in by_name and file.split not in (None, *manifest.splits) and file.folders[-1:] not in other_sets)
-    ]
+    images = [file for file in inventory.images if file.name in names]
+    taken = {file for file in inventory.images if file.name not in names and os.path.abspath(file.path) in used}
+    spare = [file for file in inventory.images if file.name not in names and file not in taken]
+    if "{id}" in (options.labels or ""):  # which has decided against vessels_07.png beside mask_07.png
+        forms, numbers = {_form(file) for file in (*taken, *images)}, set(map(_numbers, images))
+        spare = [file for file in spare if _form(file) in forms or _numbers(file) not in numbers - {()}]
+    ids = {key for image in images for key in (image.stem.casefold(), first_id(image))}
+    mask_kinds, mask_folders = set(map(kind_of, taken)), {file.prefix for file in taken}
+    only_masks = mask_kinds - set(map(kind_of, images))
+    called_masks = set(masks_among(inventory.images))
+    # The folders of the sets that were decided against.
+    rejected = {file.folders[-1:] for file in spare if kind_of(file) not in mask_kinds and is_named_after(file, ids)}
+    rejected -= {file.folders[-1:] for file in taken if file.folders}
+
+    # A split that was left out may have had masks after all, in a folder whose name does not say so.
+    left_out: dict[str, list[File]] = defaultdict(list)
+    for file in spare:
+        if file.split not in (None, *manifest.splits) and len(file.folders) > 1 and file.folders[-1:] not in rejected:
+            left_out[file.prefix] += [] if role_by_place(file) else [file]
+    unpaired = {prefix for prefix, own in left_out.items() if own and _are_masks(own) and not _are_masks(images)}
+
+    def lacks_its_image(file: File) -> bool:
+        if kind_of(file) in only_masks or file.prefix in unpaired:
+            return True
+        if file in called_masks and file.folders[-1:] not in rejected:
+            return not is_named_after(file, ids) or file.split not in (None, *manifest.splits)
+        return file.prefix in mask_folders and not is_named_after(file, ids) and look_of(file).is_mask
+
+    return list(filter(lacks_its_image, spare))
+
+
+def _form(file: File) -> str:
+    return re.sub(r"\d+", "0", file.name)
+
+
+def _numbers(file: File) -> tuple[str, ...]:
+    return tuple(re.findall(r"\d+", file.stem))

@@ -378,9 +378,12 @@ def test_classes_may_lie_inside_batches():
     assert [outcome.spec["classes"] for outcome in answered()] == [["a", "b"], ["day1", "day2"]]
 
 
-def test_classes_with_subfolders_may_include_test():
-    images(DATA, *(f"{name}/{time}/{n}.png" for name in ("quiz", "test") for time in ("day", "night") for n in "12"))
-    assert answered()[0].spec["classes"] == ["quiz", "test"]
+@pytest.mark.parametrize(
+    "names", [["quiz", "test"], ["bus", "car", "test", "train"], ["bus", "test_tube", "toy_train"]]
+)
+def test_classes_with_subfolders_may_include_any_splits_name(names):
+    images(DATA, *(f"{name}/{time}/{n}.png" for name in names for time in ("day", "night") for n in "12"))
+    assert answered()[0].spec["classes"] == names
 
 
 def test_the_splits_may_spell_a_class_in_different_cases():

@@ -300,3 +300,14 @@ def test_stray_pixels_are_not_classes():
     strays[9, 2], strays[3, 30] = 253, 2
     with_masks(strays, block(0), block(0))
     assert (initialised().mask() == block(0, 1)).all()
+
+
+def test_masks_of_a_split_that_was_left_out_stop_init():
+    layout("train/images/{}.jpg", ["train/masks/{}.png"])
+    layout("val/images/{}.jpg", ["val/drawn/{}_x.png"], ids=[1, 2])
+    assert "val/drawn/1_x.png looks like a mask" in answered()[0].output
+
+
+def test_sets_of_masks_that_differ_in_their_prefix_are_one_question():
+    layout("im_{}.png", ["mask_{}.png", "vessels_{}.png"])
+    assert [blocks(outcome)[:2] for outcome in answered()] == [[1, 0], [0, 1]]
