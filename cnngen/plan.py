@@ -58,7 +58,9 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
     task, kind = TASKS[spec.task], kind_of(spec.input)
     reads_images = task.trains and kind is IMAGE
     filled = fill_from_data(spec, source.folder, purpose, problems)
-    spec, pins, val_size = with_depth(filled, source.folder) if purpose == "project" and not problems else filled
+    spec, pins, val_size = (
+        with_depth(filled, source.folder) if purpose in TRAINING and reads_images and not problems else filled
+    )
     choice = choose(spec, problems)
     if spec.model.max_parameters or spec.model.max_macs:
         from .budget import within_budget

@@ -27,7 +27,7 @@ def commands(page):
 def test_every_spec_renders(page):
     for block in blocks(page, "toml"):
         values = tomllib.loads(block)
-        labels = {} if "targets" in values else {"classes": 5}
+        labels = {} if "targets" in values or values.get("task") == "features" else {"classes": 5}
         compile(cnngen.render({"input": [3, 64, 64], **labels, **values})["model.py"], "model.py", "exec")
 
 

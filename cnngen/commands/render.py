@@ -63,16 +63,18 @@ def command(
     if owned:
         click.echo(f"Left alone, as `own` asks: {', '.join(owned)}", err=True)
     if script:
-        click.echo(next_step(rendering.plan.spec.task, bool(rendering.plan.spec.data.path), out), err=True)
+        from ..emit.script.limits import reads_folders
+
+        click.echo(next_step(reads_folders(rendering.plan), bool(rendering.plan.spec.data.path), out), err=True)
     elif not rendering.is_project and (note := loading_note(rendering.plan)):
         click.echo("\n".join(["", *note]), err=True)
     elif rendering.is_project and changes and not package:
         click.echo(f"Next: python {shlex.quote((out / 'train.py').as_posix())}", err=True)
 
 
-def next_step(task: str, has_data: bool, script: Path) -> str:
+def next_step(is_complete: bool, has_data: bool, script: Path) -> str:
     run = f"python {shlex.quote(script.as_posix())}{'' if has_data else ' --data DATA'}"
-    return f"Next: {run}" if task == "classification" else f"Next: fill in its `load_data`, then {run}"
+    return f"Next: {run}" if is_complete else f"Next: fill in its `load_data`, then {run}"
 
 
 def show(changes: list[Change]) -> None:

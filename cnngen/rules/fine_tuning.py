@@ -14,7 +14,7 @@ def fine_tuning_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
     recipe: dict[str, Rule] = {}
     if not spec.train.optimizer:
         recipe["optimizer"] = ("adamw", "AdamW fine-tunes pretrained weights")
-        recipe["weight_decay"] = (0.05, "the usual decay for AdamW")
+        recipe["weight_decay"] = (0.05, "the usual decay")
         recipe["lr"] = (0.002 if is_dense else 0.001, "the rate of the new layers")
     if network:
         has_batch_norm = any(op.kind == "batch_norm" and op.id in network.backbone_ops for op in network.ops)

@@ -86,3 +86,34 @@ class Odd(nn.Module):
             y = (y.relu() + x.tanh()) * (y.sigmoid() + x.relu())
         scores = self.fc(y.mean((2, 3)))
         return (scores, y) if self.fault == "tuple" else scores
+
+
+class Heartbeat(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv1d(12, 8, 7, 2, 3), nn.BatchNorm1d(8), nn.ReLU(), nn.AvgPool1d(2))
+        self.conv, self.drop, self.fc = nn.Conv1d(8, 8, 5, padding="same"), nn.Dropout1d(0.1), nn.Linear(8, 5)
+
+    def forward(self, x):
+        x = F.max_pool1d(self.stem(x), 2)
+        return self.fc(self.drop(F.relu(x + self.conv(x))).mean(-1))
+
+
+class Scan(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.down = nn.Sequential(nn.Conv3d(1, 4, (1, 3, 3), padding=(0, 1, 1)), nn.InstanceNorm3d(4), nn.LeakyReLU())
+        self.pool, self.up, self.out = (
+            nn.MaxPool3d((1, 4, 4)),
+            nn.ConvTranspose3d(4, 4, (1, 2, 2), (1, 2, 2)),
+            nn.Conv3d(8, 3, 1),
+        )
+
+    def forward(self, x):
+        skip = self.down(x)
+        x = F.interpolate(self.up(self.pool(skip)), size=skip.shape[2:], mode="trilinear")
+        return self.out(torch.cat([skip, x], 1))
+
+
+def encoder():
+    return nn.Sequential(nn.Conv1d(2, 6, 3, 2, 1), nn.ReLU(), nn.Conv1d(6, 4, 3, 2, 1), nn.Sigmoid())

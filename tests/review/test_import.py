@@ -16,14 +16,15 @@ FILE = models.__file__
 
 def round_trip(model, target, folder, side, *flags, squash=lambda scores: scores):
     """Imports the model with its weights, and holds the rendered spec to its outputs."""
-    images = torch.randn(4, 3, side, side, generator=torch.Generator().manual_seed(0))
-    for norm in (module for module in model.modules() if isinstance(module, nn.BatchNorm2d)):
+    shape = (3, side, side) if isinstance(side, int) else side
+    images = torch.randn(4, *shape, generator=torch.Generator().manual_seed(0))
+    for norm in (module for module in model.modules() if hasattr(module, "running_mean")):
         norm.momentum = 1.0  # one batch gives it real statistics, without which deep outputs vanish
     with torch.no_grad():
         model.train()(images)
         torch.save(model.state_dict(), folder / "old.pt")
         files = ["-o", folder / "spec.toml", "--weights", folder / "old.pt", "--weights-out", folder / "new.pt"]
-        result = cli("import", target, "--input", f"3,{side},{side}", *files, *flags)
+        result = cli("import", target, "--input", ",".join(map(str, shape)), *files, *flags)
         assert result.exit_code == 0, result.output
         spec = tomllib.loads((folder / "spec.toml").read_text())
         with torch.device("meta"):
@@ -123,6 +124,28 @@ def test_what_cannot_be_imported(tmp_path, name, fault, error):
     result = cli("import", f"{FILE}:{name}", "--input", "3,16,16", "-o", tmp_path / "spec.toml", *arguments)
     assert result.exit_code == 2 and error in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_network_for_signals(tmp_path):
+    spec = round_trip(models.Heartbeat(), f"{FILE}:Heartbeat", tmp_path, (12, 40))
+    assert (spec["input"], spec["input_kind"], spec["classes"]) == ([12, 40], "signal", 5)
+
+
+def test_a_network_for_volumes(tmp_path):
+    spec = round_trip(models.Scan(), f"{FILE}:Scan", tmp_path, (1, 6, 8, 8))
+    assert spec["task"] == "segmentation" and "input_kind" not in spec
+
+
+def test_a_network_without_a_head(tmp_path):
+    assert "--task features" in cli("import", f"{FILE}:encoder", "--input", "2,16").stderr
+    spec = round_trip(models.encoder(), f"{FILE}:encoder", tmp_path, (2, 16), "--task", "features")
+    assert "classes" not in spec
+
+
+@pytest.mark.parametrize("shape", ["32,32", "8,3,32,32"])
+def test_an_input_with_other_axes_than_the_models_is_refused(shape):
+    result = cli("import", f"{FILE}:Tutorial", "--input", shape)
+    assert result.exit_code == 2 and "Give --input as channels,height,width" in result.stderr
 
 
 def test_a_file_runs_as_a_script_would(tmp_path):

@@ -21,7 +21,7 @@ DOCS = Path(cnngen.__file__).parents[1] / "docs"
 PAGE = (DOCS / "spec.md").read_text(encoding="utf-8")
 EXAMPLES = [tomllib.loads(text) for text in re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)]
 GOOD = [
-    *(spec_of() | example for example in EXAMPLES),
+    *(example if example.get("task") == "features" else spec_of() | example for example in EXAMPLES),
     spec_of({"fc": 64}, data={"size": 10, "val": 0.1}, train={"clip": False, "lr": 1}, augment={"flip": False}),
     spec_of(task="segmentation", classes={"road": 0, "sky": "#808080"}, data={"ignore": 255}),
     spec_of([{"conv": "auto", "kernel": [1, "1 + 2"]}, "max_pool", {"depthwise": True}, {"fc": 8, "dropout": 0}]),
@@ -83,7 +83,7 @@ def test_the_reference_states_the_limits_and_functions_of_the_code():
 
 @pytest.mark.parametrize(
     ("line", "expected"),
-    [("cnngen im", ["import"]), ("cnngen render --ke", ["--keep-edited"]), ("cnngen presets mob", ["mobilenet_v2"])],
+    [("cnngen im", ["import"]), ("cnngen render --ke", ["--keep-edited"]), ("cnngen presets inc", ["inception_time"])],
 )
 def test_shell_completion(line, expected):
     variables = {"_CNNGEN_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}

@@ -87,6 +87,15 @@ def test_the_held_out_shares_are_stratified_and_fixed(tmp_path):
     assert read(tmp_path, test=0.1)[1] == splits
 
 
+@pytest.mark.parametrize("shares", [{"val": 0.3}, {"test": 0.1}, {"val": 0.3, "test": 0.1}], ids=str)
+def test_a_split_is_a_share_or_a_folder_but_not_both(tmp_path, shares):
+    class_folders(tmp_path / "train", cat=10, dog=10)
+    assert {split: len(read(tmp_path, **shares)[1][split]) / 20 for split in shares} == shares
+    class_folders(tmp_path / min(shares), cat=1, dog=1)
+    with pytest.raises(SystemExit, match=f"has a .*{min(shares)} folder, but the spec holds out a share"):
+        read(tmp_path, **shares)
+
+
 def test_copies_stay_on_one_side(tmp_path):
     for file in list(class_folders(tmp_path, cat=10, dog=10).glob("*/*.png")):
         file.with_name(f"copy_{file.name}").write_bytes(file.read_bytes())
@@ -101,5 +110,5 @@ def test_a_bad_image_is_named(tmp_path):
     (tmp_path / "cut.jpg").write_bytes(whole.read_bytes()[:1000])
     save(tmp_path / "deep.png", np.full((8, 8), 4000, np.uint16))
     for name in ("cut.jpg", "deep.png"):
-        with pytest.raises(ValueError, match=name):
+        with pytest.raises(OSError, match=name):
             script.load_image(tmp_path / name)

@@ -72,7 +72,7 @@ def test_every_key_changes_the_code_or_is_refused(task, table):
 
 
 def test_the_other_keys_belong_to_the_model():
-    of_model = {"name", "task", "input", "classes", "targets", "model", "params", "variants", "blocks"}
+    of_model = {"name", "task", "input", "input_kind", "classes", "targets", "model", "params", "variants", "blocks"}
     assert Spec.model_fields.keys() == of_model | CHANGES.keys()
     spec = small_spec(model={"preset": "resnet", "activation": "gelu"})
     model = cnngen.render(spec)["model.py"]
@@ -106,6 +106,13 @@ def test_scripts_are_short_and_pass_black_ruff_and_mypy(tmp_path):
         for seed, spec in enumerate([*(varied_spec(seed, task) for seed in range(6)), small_spec(task)]):
             assert lines_beyond_model(spec) <= 150, spec
             cnngen.render(spec, tmp_path / f"{task}_{seed}.py", script=True)
+        for shape in ([1, 40], [2, 8, 8, 8]):
+            train = {"recipe": "fast", "schedule": "step", "accumulate": 2} | (
+                {} if task == "regression" else {"class_weights": "balanced"}
+            )
+            spec = small_spec(task, 1 + shape[0], input=shape, train=train)
+            assert lines_beyond_model(spec) <= 150
+            cnngen.render(spec, tmp_path / f"{task}_{len(shape)}_axes.py", script=True)
     own = [*LAYERS, {"module": "torch.nn.modules.activation:Softplus"}]
     cnngen.render(
         small_spec(labels=[f"z{i}" for i in range(60, 0, -1)], model={"layers": own}), tmp_path / "a.py", script=True

@@ -172,7 +172,7 @@ def test_masks_move_with_their_images():
 @pytest.mark.parametrize(("count", "value"), [(2, 255), (3, 128)])
 def test_a_mask_of_other_values_is_refused(count, value):
     mask = Image.fromarray(np.eye(16, dtype=np.uint8) * value)
-    with pytest.raises(ValueError, match=rf"indices into CLASSES.*\[0, {value}\]"):
+    with pytest.raises(OSError, match=rf"indices into CLASSES.*\[0, {value}\]"):
         imported(small_spec("segmentation", count)).load_mask(mask)
 
 
@@ -180,7 +180,7 @@ def test_the_users_data_is_asked_for_plainly(tmp_path):
     with pytest.raises(SystemExit, match="Fill in load_data"):
         run(small_spec("regression"), tmp_path, "--data", ".")
     assert not (tmp_path / "run").exists()
-    with pytest.raises(ValueError, match="paths or PIL images"):
+    with pytest.raises(OSError, match="paths or PIL images"):
         imported(small_spec("regression")).load_image(torch.zeros(3, 8, 8))
 
 
@@ -229,6 +229,22 @@ def test_an_earlier_run_is_kept_and_a_diverging_one_stops(tmp_path):
     with pytest.raises(SystemExit, match="holds an earlier run"):
         run(small_spec(), tmp_path, *flags, "--seed", 1)
     assert (tmp_path / "run" / "best.pt").read_bytes() == before
+
+
+@pytest.mark.parametrize("flag", ["--epochs=0", "--batch-size=0", "--lr=-1", "--lr=nan"])
+def test_a_flag_out_of_range_is_refused(tmp_path, flag):
+    with pytest.raises(SystemExit, match="must be at least 1"):
+        run(small_spec(), tmp_path, "--data", ".", flag)
+
+
+@pytest.mark.parametrize("threads", [1, 2])  # with two, a worker process reads the images
+def test_an_unreadable_image_stops_the_run_with_one_sentence(tmp_path, monkeypatch, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    bad = class_folders(tmp_path / "data", a=3, b=3, c=3) / "a" / "bad.png"
+    bad.write_bytes(b"not an image")
+    with pytest.raises(SystemExit) as caught:
+        run(small_spec(), tmp_path, "--data", tmp_path / "data")
+    assert str(caught.value).startswith(f"cannot read {bad}") and "\n" not in str(caught.value)
 
 
 def test_spawned_workers_and_the_specs_path(tmp_path):

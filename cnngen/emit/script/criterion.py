@@ -45,10 +45,12 @@ def with_dice(plan: Plan, weighted: bool) -> str:
     loss = plan.train.loss
     dice = "((1 - dice) * weight).sum() / weight.sum()" if weighted else "1 - dice.mean()"
     entropy = f"nn.functional.cross_entropy(outputs, masks, {'weight, ' if weighted else ''}ignore_index=IGNORED)"
+    kind = plan.network.input_kind
+    summed = (0, *range(2, 2 + len(kind.axes)))
     body = [
-        "truth = masks[:, None] == torch.arange(len(classes), device=masks.device)[:, None, None]",
-        "guess = outputs.softmax(1) * truth.any(1, keepdim=True)  # 0 where a pixel is ignored",
-        "dice = (2 * (guess * truth).sum((0, 2, 3)) + 1) / ((guess + truth).sum((0, 2, 3)) + 1)",
+        f"truth = masks[:, None] == torch.arange(len(classes), device=masks.device)[:{', None' * len(kind.axes)}]",
+        f"guess = outputs.softmax(1) * truth.any(1, keepdim=True)  # 0 where a {kind.cell} is ignored",
+        f"dice = (2 * (guess * truth).sum({summed}) + 1) / ((guess + truth).sum({summed}) + 1)",
         *([f"entropy = {entropy}"] if "cross_entropy" in loss.value else []),
         *commented(f"return {'entropy + ' if 'cross_entropy' in loss.value else ''}{dice}", loss.reason, 2),
     ]

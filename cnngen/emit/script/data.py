@@ -8,14 +8,29 @@ from ...plan import Plan
 from ...rules.decisions import Decision
 from ...runtime.common.files import natural_order
 from ...runtime.data.split import MAX_VAL_IMAGES
-from ..text import LINE_LENGTH, commented, quoted
+from ...runtime.images.decoding import DRAFT_MARGIN
+from ..text import LINE_LENGTH, commented, indented, quoted
 from .lines import block, explained, listed, reasons
 
 # natural_order, short enough for a line. Ties, such as "1" and "01", keep the plain order that `found` has.
 NATURAL = r'sorted(found, key=lambda name: [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", name)])'
 FOUND = "sorted({label for _, _, label in rows})"
-TRAINING_SIZE = 'len(splits["train"])'
+KEYS = 'keys = {file: (label, zlib.crc32(file.read_bytes())) for file, label in splits["train"]}'
+RANKING = "by class, then content: copies stay together, whatever the seed"
 FLIPS = {"horizontal": ["Horizontal"], "vertical": ["Vertical"], "both": ["Horizontal", "Vertical"], False: []}
+
+
+def image_values(plan: Plan) -> dict[str, Any]:
+    augment, shape = plan.augment, plan.network.input
+    return {
+        "mode": "RGB" if shape[0] == 3 else "L",
+        "draft_side": DRAFT_MARGIN * max(shape[1:]),
+        "fit_name": plan.data.fit.value,
+        "fit": fit_lines(plan),
+        "size": shape[:0:-1],
+        "moves": augment.rotate.value or augment.shift.value or augment.zoom.value,
+        "augmentation": augmentation(plan),
+    }
 
 
 def folder_values(plan: Plan) -> dict[str, Any]:
@@ -45,21 +60,32 @@ def dataset_values(plan: Plan) -> dict[str, str]:
 
 def hold_out(plan: Plan) -> dict[str, Any]:
     """The lines that find each `count` to take from the training images, and the key and indent of what follows."""
-    data, reason = plan.spec.data, plan.data.val.reason
+    data = plan.spec.data
 
-    def count(total: str, share: Any) -> str:
-        taken = f"max(1, round({total} * {share or plan.data.val.value}))"
+    def count(share: Any) -> str:
+        taken = f"max(1, round(len(keys) * {share or plan.data.val.value}))"
         return taken if share else f"min({taken}, {MAX_VAL_IMAGES})"
 
-    if not data.test:
-        head = [*commented('if "val" not in splits:', reason, 1), f"    count = {count(TRAINING_SIZE, data.val)}"]
-        return {"head": block(head), "split": '"val"', "indent": 8}
-    counts = f'("test", {count("total", data.test)}), ("val", {count("total", data.val)})'
-    head = [f"total = {TRAINING_SIZE}", f"for split, count in [{counts}]:"]
-    condition = explained(
-        "if split not in splits:", reasons(test=Decision(data.test, "spec", ""), val=plan.data.val), 2
-    )
-    return {"head": f"{block(head)}\n{condition}", "split": "split", "indent": 12}
+    head = refusal_of_folders([split for split in ("val", "test") if getattr(data, split)])
+    ranked = f"ranked = sorted(set(keys.values()))  # {RANKING}"
+    if data.test:
+        head += [KEYS, f'for split, count in [("test", {count(data.test)}), ("val", {count(data.val)})]:']
+        if not data.val:
+            head += indented(commented("if split not in splits:", plan.data.val.reason, 2))
+        ranked = 'ranked = sorted({keys[file] for file, _ in splits["train"]})  # by class, then content'
+        return {"head": block(head), "ranking": ranked, "split": "split", "indent": 8 if data.val else 12}
+    body = [KEYS, f"count = {count(data.val)}"]
+    head += body if data.val else [*commented('if "val" not in splits:', plan.data.val.reason, 1), *indented(body)]
+    return {"head": block(head), "ranking": ranked, "split": '"val"', "indent": 4 if data.val else 8}
+
+
+def refusal_of_folders(splits: list[str]) -> list[str]:
+    """As in a project, a split comes from the spec's share or from a folder, and neither silently wins."""
+    if not splits:
+        return []
+    condition, names = " or ".join(f'"{split}" in splits' for split in splits), " or ".join(splits)
+    message = f"{{root}} has a {names} folder, but the spec holds out a share. Remove one of them"
+    return [f"if {condition}:", *indented([f'raise SystemExit(f"{message}")'])]
 
 
 def fit_lines(plan: Plan) -> str:

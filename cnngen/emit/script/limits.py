@@ -7,6 +7,7 @@ from dataclasses import replace
 from ...plan import Plan, SpecLike, make_plan
 from ...rules.settings import TrainSettings
 from ...rules.training import decide_training
+from ...spec.inputs import IMAGE
 from ...spec.problems import Problem
 
 PROJECT = "render a project, without --script"
@@ -27,14 +28,19 @@ FOR_VIEWS = "the frozen layers run at every step, since only a project caches th
 FOR_MIN_STEPS = "more epochs stand in for the recipe's longer ones, so that few images still get enough updates"
 
 
+def reads_folders(plan: Plan) -> bool:
+    """Whether the script reads the data itself. Otherwise the user fills in `load_data`."""
+    return plan.spec.task == "classification" and plan.network.input_kind is IMAGE
+
+
 def script_plan(spec: SpecLike) -> tuple[Plan, tuple[str, ...]]:
     """The plan that a script follows, and a sentence for each setting that was replaced."""
     plan = make_plan(spec, "model")  # which reads no data that it can do without: the user's may have any layout
-    if plan.spec.task == "classification" or plan.spec.data.size is None:
+    if reads_folders(plan) or plan.spec.data.size is None:
         plan = make_plan(spec, "script")
     if problems := unsupported(plan):
         raise plan.source.error(problems)
-    if plan.spec.task != "classification":  # do not advise a key that is then refused
+    if not reads_folders(plan):  # do not advise a key that is then refused
         plan = replace(plan, pins=re.sub(r"(?m)^format = .*\n", "", plan.pins))
     substitutes = []
     if plan.train.optimizer.value == "muon":
@@ -52,7 +58,10 @@ def unsupported(plan: Plan) -> list[Problem]:
     if plan.spec.task not in TASKS:
         message = f"a script cannot train {plan.spec.task}"
         return [Problem(("task",), message, "Render a project, without --script.")]
-    return [*unsupported_keys(plan), *unsupported_data(plan), *unsupported_model(plan)]
+    problems = [*unsupported_keys(plan), *unsupported_data(plan), *unsupported_model(plan)]
+    if plan.network.input_kind is IMAGE:
+        return problems
+    return [replace(problem, fix=problem.fix.replace(f", or {PROJECT}", "")) for problem in problems]  # there is none
 
 
 def unsupported_keys(plan: Plan) -> Iterator[Problem]:
@@ -69,7 +78,7 @@ def unsupported_keys(plan: Plan) -> Iterator[Problem]:
 
 
 def removal(plan: Plan, table: str) -> str:
-    if table == "data" and plan.spec.task != "classification":
+    if table == "data" and not reads_folders(plan):
         return f"Remove it and read the data in the script's `load_data`, or {PROJECT}."
     return f"Remove it, or {PROJECT}."
 
@@ -78,7 +87,7 @@ def unsupported_data(plan: Plan) -> Iterator[Problem]:
     spec, layout = plan.spec, plan.data.format
     if spec.task != "classification" and layout.source == "spec":
         yield Problem(("data", "format"), f"a script reads no {layout.value} layout", removal(plan, "data"))
-    elif spec.task == "classification" and layout.value != "folders":
+    elif reads_folders(plan) and layout.value != "folders":
         message = f"a script reads class folders, not the {layout.value} layout"
         fix = f"Sort the images into a folder for each class, or {PROJECT}."
         yield Problem(("data", "format" if layout.source == "spec" else "path"), message, fix)
@@ -94,7 +103,7 @@ def unsupported_data(plan: Plan) -> Iterator[Problem]:
     if plan.data.fit.value == "tile":
         fix = f"Remove `fit` to shrink the images to `input`, or {PROJECT}."
         yield Problem(("data", "fit"), "a script cannot draw patches or slide windows", fix)
-    elif plan.task.dense and plan.data.fit.value != "stretch":
+    elif plan.task.dense and plan.data.fit.applies and plan.data.fit.value != "stretch":
         yield Problem(("data", "fit"), "a script can only stretch masks", f"Remove it, or {PROJECT}.")
     if isinstance(spec.classes, dict) and list(spec.classes.values()) != list(range(len(spec.classes))):
         fix = f"List the names alone and have `load_data` give masks of indices, or {PROJECT}."
@@ -102,7 +111,7 @@ def unsupported_data(plan: Plan) -> Iterator[Problem]:
 
 
 def unsupported_model(plan: Plan) -> Iterator[Problem]:
-    if len(plan.spec.input) != 3 or plan.spec.input[0] not in (1, 3):
+    if plan.network.input_kind is IMAGE and plan.spec.input[0] not in (1, 3):
         yield Problem(("input",), "a script reads grey or RGB images only", f"Use 1 or 3 channels, or {PROJECT}.")
     if (plan.spec.model.weights or "").lower().endswith(".safetensors"):
         fix = f"Make a .pth file of it with `torch.save(safetensors.torch.load_file(OLD), NEW)`, or {PROJECT}."

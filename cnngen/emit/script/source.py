@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...plan import Plan
-from ...runtime.images.decoding import DRAFT_MARGIN
 from ...runtime.images.geometry import IGNORED
+from ...spec.inputs import IMAGE
 from ...spec.problems import Place, Problem
 from ..formatting import fill
 from ..model import model_source
@@ -17,6 +17,7 @@ from ..runtime_files import top_level_names
 from ..text import LINE_LENGTH
 from . import data, training
 from .criterion import criterion
+from .limits import reads_folders
 from .pretrained import pretrained_values
 
 CHECKPOINT_FORMAT = 1  # a script goes on writing this one, which every later project must open
@@ -29,11 +30,13 @@ import time
 from functools import partial
 from pathlib import Path
 import torch
-from PIL import Image, ImageOps
 from torch.utils.data import DataLoader, default_collate
-from torchvision.transforms import v2  # type: ignore[import-untyped]
 """.strip().splitlines()
-TASK_IMPORTS = {
+IMAGE_IMPORTS = [
+    "from PIL import Image, ImageOps",
+    "from torchvision.transforms import v2  # type: ignore[import-untyped]",
+]
+TASK_IMPORTS = {  # for images
     "classification": ["import re", "import zlib", "from glob import glob"],
     "segmentation": ["from torchvision.tv_tensors import Mask  # type: ignore[import-untyped]"],
 }
@@ -51,7 +54,7 @@ class ModelParts:
 
 def script_source(plan: Plan, out: Path) -> str:
     """For a plan that `limits` has passed."""
-    model, task = model_parts(model_source(plan)), plan.spec.task
+    model, task, kind = model_parts(model_source(plan)), plan.spec.task, plan.network.input_kind
     values: dict[str, Any] = {
         "name": plan.architecture.name,
         "task": task,
@@ -60,16 +63,13 @@ def script_source(plan: Plan, out: Path) -> str:
         "model": model,
         "imports": imports(plan, model),
         "input": plan.network.input,
-        "mode": "RGB" if plan.network.input[0] == 3 else "L",
-        "draft_side": DRAFT_MARGIN * max(plan.network.input[1:]),
+        "kind": kind,
+        "inputs": f"{kind.name}s",
+        "is_image": kind is IMAGE,
         "ignored": IGNORED,
-        "fit_name": plan.data.fit.value,
-        "fit": data.fit_lines(plan),
-        "size": plan.network.input[:0:-1],
         "two_classes": plan.spec.label_count == 2,
-        "moves": plan.augment.rotate.value or plan.augment.shift.value or plan.augment.zoom.value,
-        "augmentation": data.augmentation(plan),
-        **(data.folder_values(plan) if task == "classification" else data.dataset_values(plan)),
+        **(data.image_values(plan) if kind is IMAGE else {"moves": False}),
+        **(data.folder_values(plan) if reads_folders(plan) else data.dataset_values(plan)),
         "pretrained": pretrained_values(plan, out),
         "network": training.network(plan),
         "balanced": plan.train.class_weights.value == "balanced",
@@ -115,7 +115,8 @@ def module_of(node: ast.stmt) -> str:
 def imports(plan: Plan, model: ModelParts) -> str:
     """In isort's order: the standard library, then the rest, each with `import` before `from`; then the user's own."""
     hub = "hub, " if plan.transfer and plan.transfer.repository else ""
-    lines = {*IMPORTS, *TASK_IMPORTS.get(plan.spec.task, ()), *model.imports} - {"from torch import Tensor, nn"}
+    for_images = [*IMAGE_IMPORTS, *TASK_IMPORTS.get(plan.spec.task, ())] if plan.network.input_kind is IMAGE else []
+    lines = {*IMPORTS, *for_images, *model.imports} - {"from torch import Tensor, nn"}
     lines.add(f"from torch import Tensor, {hub}nn, optim")
     ordered = sorted(lines, key=lambda line: (line.startswith("from"), line.split()[1].lower(), line))
     standard = [line for line in ordered if line.split()[1].partition(".")[0] in sys.stdlib_module_names]

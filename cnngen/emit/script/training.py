@@ -7,7 +7,9 @@ from typing import Any
 from ...plan import Plan
 from ...rules.decisions import Decision
 from ...runtime.training.schedule import SHORT_RUN, WARM_UP
+from ...spec.inputs import IMAGE
 from ..text import commented, indented
+from .limits import reads_folders
 from .lines import block, explained, location, reasons
 
 OPTIMIZERS = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}
@@ -16,10 +18,12 @@ STEPS = "args.epochs * len(batches)"
 
 def network(plan: Plan) -> str:
     """The model between what comes before and after it in training."""
-    if plan.architecture.single_score:
-        code = "network = nn.Sequential(normalize, model, nn.ConstantPad1d((1, 0), 0)).to(args.device)"
-        return explained(code, "the first class scores 0")
-    return explained("network = nn.Sequential(normalize, model).to(args.device)", None)
+    is_image, is_single = plan.network.input_kind is IMAGE, plan.architecture.single_score
+    modules = [*["normalize"] * is_image, "model", *["nn.ConstantPad1d((1, 0), 0)"] * is_single]
+    whole = f"nn.Sequential({', '.join(modules)})" if len(modules) > 1 else "model"
+    lines = commented(f"network = {whole}.to(args.device)", "the first class scores 0" if is_single else None, 1)
+    hook = "network.register_forward_pre_hook(lambda _, inputs: (inputs[0] - shift) / scale)"
+    return block(lines if is_image else [*lines, *commented(hook, "standardises each batch", 1)])
 
 
 def optimizer(plan: Plan) -> str:
@@ -28,9 +32,10 @@ def optimizer(plan: Plan) -> str:
     options: dict[str, Decision[Any]] = {"momentum": train.momentum} if name == "SGD" else {}
     if train.betas.source == "spec":  # the rules' betas are torch's own defaults
         options["betas"] = Decision(tuple(train.betas.value or ()), "spec", "")
-    options["weight_decay"] = train.weight_decay
-    arguments = ", ".join(f"{key}={setting.value}" for key, setting in options.items())
-    code = f"optimizer = optim.{name}({parameters}, args.lr, {arguments})"
+    if train.weight_decay.value or name == "AdamW":  # the others have none unless they are given one
+        options["weight_decay"] = train.weight_decay
+    arguments = "".join(f", {key}={setting.value}" for key, setting in options.items())
+    code = f"optimizer = optim.{name}({parameters}, args.lr{arguments})"
     reason = reasons(optimizer=train.optimizer, **options)
     return block([*commented(code, reason, 1), *scheduler(plan)])
 
@@ -54,11 +59,11 @@ def scheduler(plan: Plan) -> list[str]:
 
 
 def step(plan: Plan) -> str:
-    """One update, from `images` and `targets`."""
-    train, parts = plan.train, plan.train.accumulate.value
-    backward = ["loss = criterion(network(images.to(args.device)), targets.to(args.device))", "loss.backward()"]
+    """One update, from a batch of inputs and its `targets`."""
+    train, parts, inputs = plan.train, plan.train.accumulate.value, f"{plan.network.input_kind.name}s"
+    backward = [f"loss = criterion(network({inputs}.to(args.device)), targets.to(args.device))", "loss.backward()"]
     if parts > 1:
-        loop = f"for x, y in zip(images.tensor_split({parts}), targets.tensor_split({parts}), strict=True):"
+        loop = f"for x, y in zip({inputs}.tensor_split({parts}), targets.tensor_split({parts}), strict=True):"
         part = f"(criterion(network(x.to(args.device)), y.to(args.device)) / {parts}).backward()"
         backward = [*commented(loop, reasons(accumulate=train.accumulate), 3), *indented([part])]
     lines = ["optimizer.zero_grad()", *backward]
@@ -102,7 +107,5 @@ def data_default(plan: Plan, out: Path) -> str:
     """The last arguments of the flag --data."""
     if plan.spec.data.path:
         return f"default={location(plan.spec.data.path, plan, out)}"
-    holds = (
-        "class folders, or train/, val/ and test/ with them" if plan.spec.task == "classification" else "for load_data"
-    )
+    holds = "class folders, or train/, val/ and test/ with them" if reads_folders(plan) else "for load_data"
     return f'required=True, help="{holds}"'
