@@ -17,7 +17,7 @@ from ..spec.tasks import TASKS
 from .pictures import look_at
 from .settling import settle
 from .starting import Start, choose_input, choose_start, known_preset, this_machine
-from .tiling import choose_tiles
+from .tiling import choose_tiles, start_for_tiles
 
 # The keys of [data] that a reading may need, in the order in which they are written, with their comments.
 READER_KEYS = {
@@ -81,7 +81,7 @@ def propose_spec(
     shape, reason = (input, "from --input") if input else choose_input(pictures, manifest, options.task, machine, start)
     if tiles := None if input else choose_tiles(pictures, manifest, options.task, shape):
         shape, reason = tiles[0], "a patch, at the images' own size"
-    views = start.caches_features and not tiles and view_count(size)
+        start = start_for_tiles(start, options.task, machine, preset)
     findings.append(f"Tuned for: {machine}" + ("" if target else ", as this machine is; --for chooses another"))
     findings.append(f"Input: {'x'.join(map(str, shape))}, from {pictures}")
     findings += [f"Tiles at the images' own size: {tiles[1]}"] if tiles else []
@@ -105,7 +105,7 @@ def propose_spec(
         *(_line(key, getattr(options, key), comment) for key, comment in READER_KEYS.items()),
         "\n[train]",
         _line("recipe", "fast", 'or "rules", the conventional settings'),
-        _line("views", views, "of each image; frozen layers run once on each"),
+        _line("views", start.caches_features and view_count(size), "of each image; frozen layers run once on each"),
         "\n[augment]",
         f"flip = false  # {mirrors} may be mirror images" if mirrors else "",
         '# content = "text"  # for digits, letters and signs, which must not be flipped; or "overhead"',

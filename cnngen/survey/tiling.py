@@ -1,6 +1,7 @@
 """Judges whether shrinking the images would lose what is labelled, so that they are better cut into tiles."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..runtime.data.manifest import Manifest
 from ..runtime.images.decoding import fit_mask
 from ..runtime.images.geometry import IGNORED, Shape
 from .pictures import Pictures, spread
-from .starting import STRIDE
+from .starting import BACKBONES, STRIDE, Start
 
 MIN_SIDE = 700  # an image that is smaller gives too few tiles to be worth the context that they lose
 MAX_SCALE = 0.7  # milder shrinking loses little
@@ -35,6 +36,15 @@ def choose_tiles(pictures: Pictures, manifest: Manifest, task: str, shape: Shape
         side = int(np.clip(4 * np.quantile(sides[:, 1], 0.9), PATCH, MAX_PATCH))  # most boxes then fit the overlap
     height, width = (max(min(side, length) // STRIDE, 1) * STRIDE for length in pictures.typical)
     return ((shape[0], height, width), reason) if reason else None
+
+
+def start_for_tiles(start: Start, task: str, target: str, preset: str | None) -> Start:
+    """New patches have no cached features, so a CPU needs a light backbone. `preset` is the user's, or None."""
+    if not start.pretrained:
+        return start
+    # Thin parts need the U-Net decoder, and a map at half the input's size, which ConvNeXt does not have.
+    backbone = BACKBONES["phone"] if target != "gpu" else "resnet18" if task == "segmentation" else start.preset
+    return replace(start, preset=preset or backbone, freeze="none", neck=None if task == "segmentation" else start.neck)
 
 
 def kept_of_masks(manifest: Manifest, shape: Shape) -> float:

@@ -164,6 +164,7 @@ def test_a_project_that_shrinks_images_refuses_a_tiled_checkpoint(tiled, tmp_pat
 def test_init_chooses_tiles_only_for_what_shrinking_would_lose(task, side, fit, tmp_path):
     spec = initialised(scenes(tmp_path / "data", task, [(400, 1500)] * 2, side))
     assert spec["data"].get("fit") == fit and (spec["input"] == [3, 256, 256]) == bool(fit)
+    assert not fit or (spec["model"]["freeze"] == "none" and "views" not in spec["train"])
 
 
 def test_only_masks_and_boxes_can_be_tiled(tmp_path):
