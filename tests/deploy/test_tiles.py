@@ -1,6 +1,7 @@
 """`fit = "tile"`: patches for training, and windows for scoring and prediction."""
 
 import json
+import tomllib
 import tracemalloc
 
 import numpy as np
@@ -16,10 +17,10 @@ from cnngen.runtime.inference.sliding import slide
 from cnngen.runtime.tasks.box_windows import merge_windows
 from cnngen.runtime.tasks.boxes import ious
 from tests.data.helpers import noise, save, write
+from tests.support import cli
 
 from .projects import new_project, render_without_data, train
 from .test_export import assert_same, exported, onnx_results
-from .test_journeys import initialised
 
 SIZES = [(70, 90), (20, 50), (32, 40), (100, 33), (64, 64), (45, 120)]
 
@@ -162,7 +163,10 @@ def test_a_project_that_shrinks_images_refuses_a_tiled_checkpoint(tiled, tmp_pat
 @pytest.mark.parametrize("task", ["segmentation", "detection"])
 @pytest.mark.parametrize(("side", "fit"), [(5, "tile"), (150, None)])
 def test_init_chooses_tiles_only_for_what_shrinking_would_lose(task, side, fit, tmp_path):
-    spec = initialised(scenes(tmp_path / "data", task, [(400, 1500)] * 2, side))
+    data = scenes(tmp_path / "data", task, [(400, 1500)] * 2, side)
+    said = cli("init", data, "-o", tmp_path / "spec.toml", "--for", "cpu").stdout
+    spec = tomllib.loads((tmp_path / "spec.toml").read_text())
+    assert ("Tiles at the images' own size: shrunk" in said) == bool(fit)
     assert spec["data"].get("fit") == fit and (spec["input"] == [3, 256, 256]) == bool(fit)
     assert not fit or (spec["model"]["freeze"] == "none" and "views" not in spec["train"])
 
