@@ -108,4 +108,4 @@ def costs(found: dict[str, Any]) -> Table:
         return Cell(f"{value:,.{int(value % 1 > 0 and value < 100)}f}" if isinstance(value, int | float) else value)
 
     rows = [[Cell(run["name"]), *(cell(run.get(key, UNKNOWN)) for key in COSTS)] for run in found["runs"]]
-    return Table("Cost and speed", "Of training.", ["run", *COSTS.values()], rows)
+    return Table("Cost and speed of training", "", ["run", *COSTS.values()], rows)

@@ -52,6 +52,12 @@ def test_a_rare_class_is_as_unsure_as_its_few_images():
     assert low == pytest.approx(stats.binomtest(5, 5).proportion_ci().low, abs=0.06)
 
 
+def test_a_precision_is_as_unsure_as_its_few_guesses():
+    truth, guess = np.arange(400) % 2, np.arange(400) % 40 == 1
+    _, (low, _) = intervals(metrics.classification(truth, guess * 1), np.arange(400), 50_000)["per_class"]["precision"]
+    assert low == pytest.approx(stats.binomtest(10, 10).proportion_ci().low, abs=0.05)
+
+
 @pytest.mark.parametrize("groups", [2, 3, 5, 30, 1000])
 def test_the_margin_is_students(groups):
     draws = np.resize([-1.0, 1.0], 1000) * np.sqrt(1 - 1 / groups)

@@ -1,5 +1,6 @@
 """Runs as other tools see them."""
 
+import json
 import re
 import sys
 from unittest import mock
@@ -46,6 +47,13 @@ def test_auc_picks_the_best_epoch_and_is_that_of_the_predictions(project, tmp_pa
     expected = roc_auc_score(["light" in name for name in names], [each["probabilities"]["light"] for each in results])
     assert summary["val"]["auc"] == pytest.approx(expected)
     assert "ROC curve" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_evaluate_gives_the_runs_intervals_by_group(project, tmp_path):
+    summary = project.train(tmp_path / "run")
+    with mock.patch.object(sys, "argv", ["evaluate.py", str(tmp_path / "run/best.pt"), "--out", str(tmp_path / "out")]):
+        project.module("evaluate").main()
+    assert json.loads((tmp_path / "out/summary.json").read_text())["val"]["intervals"] == summary["val"]["intervals"]
 
 
 def test_a_split_with_one_class_has_no_auc(tmp_path):

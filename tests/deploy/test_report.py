@@ -2,6 +2,7 @@ import csv
 import json
 import re
 from html.parser import HTMLParser
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,7 +10,11 @@ import pytest
 from PIL import Image
 
 from cnngen.runtime.report.charts import Series, chart
+from cnngen.runtime.report.detection import DetectionReport
 from cnngen.runtime.report.range_test import suggest
+from cnngen.runtime.report.segmentation import SegmentationReport
+from cnngen.runtime.tasks.boxes import Detections
+from cnngen.runtime.training.tasks.box_precision import match
 from tests.data.helpers import class_folders
 
 from .projects import new_project, train
@@ -73,6 +78,22 @@ def test_baselines(trained):
     )
     mae = np.abs(val_values - train_values.mean()).mean()
     assert Page(project.run).after("val MAE", 3)[2] == f"baseline {mae:.3f}"
+
+
+def test_a_detectors_confusion_matrix_counts_each_box_once():
+    truth = np.array([[0, 0, 9, 9, 0, 0], [20, 0, 29, 9, 0, 0], [40, 0, 49, 9, 1, 0], [60, 0, 90, 30, 1, 1]], float)
+    boxes = np.array([[0, 0, 9, 9], [0, 0, 9, 9], [20, 0, 29, 9], [70, 9, 79, 19], [40, 0, 49, 9]], float)
+    found = Detections(boxes, np.array([0.9, 0.8, 0.7, 0.6, 0.1]), np.array([1, 0, 1, 1, 1]))
+    report = DetectionReport(SimpleNamespace(data=SimpleNamespace(task=SimpleNamespace(classes="ab", threshold=0.5))))
+    assert sorted(report.confusions(match(found, truth))) == [(0, 0), (0, 1), (1, 2), (2, 1)]
+
+
+def test_the_background_of_a_mask_is_left_clear():
+    report = SegmentationReport(
+        SimpleNamespace(data=SimpleNamespace(task=SimpleNamespace(classes=["Background", "a"])))
+    )
+    drawn = report.drawn(Image.new("RGB", (8, 4), (9, 9, 9)), np.array([[0, 1]]))
+    assert drawn.getpixel((3, 0)) == (9, 9, 9) != drawn.getpixel((4, 0))
 
 
 def test_a_thousand_classes_with_markup_in_their_names(tmp_path):

@@ -1,6 +1,7 @@
 """Line and scatter charts as SVG, without the second that a plotting library takes to import."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .page import Markup, tag
 
-COLOURS = ("#2563eb", "#ea580c", "#16a34a")
+COLOURS = ("#2563eb", "#ea580c")
 GREY, GRID = "#64748b", "#e2e8f0"
 LEFT, RIGHT, TOP, BOTTOM = 62, 14, 52, 40  # margins
 TICKS = 5
@@ -25,56 +26,45 @@ class Series(NamedTuple):
     ink: str = ""  # for a series that a key outside the chart names
 
 
-class Axis:
-    """Spreads values between two pixels."""
-
-    def __init__(self, values: np.ndarray, start: int, end: int, log: bool) -> None:
-        self.log, self.pixels, self.is_whole = log, (start, end), values.dtype.kind == "i"
-        low, high = self.linear(values).min(), self.linear(values).max()
-        margin = (high - low) * 0.04 or abs(high) * 0.1 or 1
-        self.low, self.high = low - margin, high + margin
-
-    def linear(self, values: ArrayLike) -> np.ndarray:
-        return np.log10(values) if self.log else np.asarray(values, float)
-
-    def place(self, values: ArrayLike) -> list[float]:
-        return np.interp(self.linear(values), (self.low, self.high), self.pixels).round(1).tolist()
-
-    def ticks(self) -> list[float]:
-        """Round numbers."""
-        if self.log:
-            leads = (1,) if self.high - self.low > 3 else (1, 2, 5)
-            found = [lead * 10.0**power for power in range(math.floor(self.low), int(self.high) + 1) for lead in leads]
-            return [tick for tick in found if self.low <= math.log10(tick) <= self.high]
-        min_step = max((self.high - self.low) / (TICKS + 1), self.is_whole)
-        step = next(s for lead in (1, 2, 5, 10) if (s := lead * 10.0 ** math.floor(math.log10(min_step))) >= min_step)
-        return [step * index for index in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+def axis(values: np.ndarray, pixels: tuple[int, int], log: bool) -> tuple[Callable, list[float]]:
+    """A function that spreads the values between two pixels, and round numbers for its ticks."""
+    linear: Callable = np.log10 if log else np.asarray
+    low, high = linear(values).min(), linear(values).max()
+    margin = (high - low) * 0.04 or abs(high) * 0.1 or 1
+    low, high = low - margin, high + margin
+    if log:
+        leads = (1,) if high - low > 3 else (1, 2, 5)
+        ticks = [lead * 10.0**power for power in range(math.floor(low), math.ceil(high)) for lead in leads]
+    else:
+        least = max((high - low) / (TICKS + 1), values.dtype.kind == "i")
+        step = next(s for lead in (1, 2, 5, 10) if (s := lead * 10.0 ** math.floor(math.log10(least))) >= least)
+        ticks = [step * index for index in range(math.floor(low / step), math.ceil(high / step))]
+    return lambda at: np.interp(linear(at), (low, high), pixels).round(1), [
+        t for t in ticks if low <= linear(t) <= high
+    ]
 
 
 def chart(title: str, x_label: str, series: list[Series], log_x: bool = False, size: tuple = (360, 270)) -> Markup:
     """Losses that differ by a factor of more than 30 get a logarithmic axis."""
-    width, height = size
-    right, bottom = width - RIGHT, height - BOTTOM
-    x = Axis(np.concatenate([each.xs for each in series]), LEFT, right, log_x)
-    ys = np.concatenate([each.ys for each in series])
-    y = Axis(ys, bottom, TOP, log=title.lower().endswith("loss") and 0 < ys.min() < ys.max() / 30)
+    (width, height), right, bottom = size, size[0] - RIGHT, size[1] - BOTTOM
+    xs, ys = np.concatenate([each.xs for each in series]), np.concatenate([each.ys for each in series])
+    across, x_ticks = axis(xs, (LEFT, right), log_x)
+    up, y_ticks = axis(ys, (bottom, TOP), log=title.lower().endswith("loss") and 0 < ys.min() < ys.max() / 30)
+    grid = [f"M{across(x)} {TOP}V{bottom}" for x in x_ticks] + [f"M{LEFT} {up(y)}H{right}" for y in y_ticks]
     parts = [
         tag("rect", width=width, height=height, fill="white"),
         tag("text", title, x=10, y=20, font_size=14, font_weight=600, fill="#0f172a"),
         tag("text", x_label, x=(LEFT + right) / 2, y=height - 6, text_anchor="middle"),
+        tag("path", d="".join(grid), stroke=GRID),
+        *(tag("text", f"{x:g}", x=across(x), y=bottom + 15, text_anchor="middle") for x in x_ticks),
+        *(tag("text", f"{y:g}", x=LEFT - 6, y=up(y) + 4, text_anchor="end") for y in y_ticks),
     ]
-    for tick, at in zip(x.ticks(), x.place(x.ticks()), strict=True):
-        parts += [tag("path", d=f"M{at} {TOP}V{bottom}", stroke=GRID)]
-        parts += [tag("text", f"{tick:g}", x=at, y=bottom + 15, text_anchor="middle")]
-    for tick, at in zip(y.ticks(), y.place(y.ticks()), strict=True):
-        parts += [tag("path", d=f"M{LEFT} {at}H{right}", stroke=GRID)]
-        parts += [tag("text", f"{tick:g}", x=LEFT - 6, y=at + 4, text_anchor="end")]
     legend = []
     for number, each in enumerate(series):
         ink = GREY if each.style == "dashed" else COLOURS[number % len(COLOURS)]
         # only: detection
         ink = each.ink or ink
-        parts.append(marks(x.place(each.xs), y.place(each.ys), each.style, ink))
+        parts.append(marks(across(each.xs), up(each.ys), each.style, ink))
         legend.append(tag("tspan", each.name, fill=ink, dx=12 if number else 0))
     parts.append(tag("text", *legend, x=10, y=38, font_weight=600))
     style = {"font_family": "system-ui, sans-serif", "font_size": 11, "fill": GREY}
@@ -87,7 +77,7 @@ def thinned(*columns: np.ndarray) -> list[np.ndarray]:
     return [column[moves] for column in columns]
 
 
-def marks(xs: list[float], ys: list[float], style: str, ink: str) -> Markup:
+def marks(xs: np.ndarray, ys: np.ndarray, style: str, ink: str) -> Markup:
     points = [f"{x} {y}" for x, y in zip(xs, ys, strict=True)]
     if style == "dots" or len(set(points)) == 1:  # a round cap on a line of no length is a dot
         dots = "".join(f"M{point}h0" for point in points)

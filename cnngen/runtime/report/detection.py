@@ -51,7 +51,7 @@ class DetectionReport(OverlayReport):
 
         note = "The true boxes are on the left. Those found at the cut-off are on the right, and count from IoU 0.5."
         pairs = Counter(pair for each in scores.results for pair in self.confusions(each))
-        about = " At the cut-off and IoU 0.5. The last column holds missed boxes, and the last row false ones."
+        about = " At the cut-off and IoU 0.5, with missed and false boxes as background."
         tables = [self.per_class(scores), confusion_matrix(pairs, [*self.task.classes, "background"], about)]
         return [self.cutoff_curves(scores), group("columns", tables), *self.examples(missed + false, show, note)]
 

@@ -18,7 +18,7 @@ p, small, th, figcaption { color: #526075 } h1, p, figcaption { overflow-wrap: a
 .cards, .charts, .gallery, .columns { display: flex; flex-wrap: wrap; gap: 12px }
 .cards > div, .charts > svg, .scroll, figure { background: white; border-radius: 8px; box-shadow: 0 0 0 1px #e2e8f0 }
 .cards > div { flex: 1; min-width: 130px; max-width: 340px; padding: 10px 14px } .cards b { font-size: 26px }
-.charts > svg { width: 372px; max-width: 100% } .columns { gap: 0 24px }
+.charts > svg { width: 372px; max-width: 100% } .columns { gap: 0 24px } .columns > :last-child { flex-grow: 1 }
 .columns > section { min-width: min(100%, 280px); max-width: 100% } .columns p, figcaption { width: 0; min-width: 100% }
 .scroll { overflow: auto; width: fit-content; max-width: 100%; max-height: 720px }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
@@ -100,7 +100,7 @@ def confusion_matrix(pairs: Counter, classes: list[str], note: str = "", as_shar
 
     names = [classes[label] for label in labels]
     cells = [(classes[row], *(cell(row, column) for column in labels)) for row in labels]
-    matrix = table(["", *names], cells, "matrix upright" if len("".join(names)) > 24 else "matrix")
+    matrix = table(["", *names], cells, "matrix upright" if len("".join(names)) > 30 else "matrix")
     return section("Confusion matrix", f"Rows are true classes, and columns predicted ones.{note}", matrix)
 
 

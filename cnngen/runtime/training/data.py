@@ -94,8 +94,10 @@ def read_images(
     shape, fit = (trained.preprocessing.input, trained.preprocessing.fit) if trained else (shape, fit)
     # only: segmentation or regression
     options = in_order_of(trained.classes, options) if trained else options
-    # only: images or labels or val or test or group
+    # only: images or labels or val or test
     options = for_other_data(root, options) if trained else options
+    # only: group
+    options = with_groups_if_any(read, root, options, trained.classes) if trained else options
     manifest = read(root, replace(options, classes=trained.classes) if trained else options)
     # only: high_depth
     manifest = replace(manifest, as_stored=bool(trained) and is_single_range(trained.preprocessing.range))
@@ -154,10 +156,17 @@ def in_order_of(classes: list[str], options: DataOptions) -> DataOptions:
 
 
 def for_other_data(root: Path, options: DataOptions) -> DataOptions:
-    """Data that is only scored need not have the training data's folders, lists or groups."""
+    """Data that is only scored need not have the training data's folders or lists."""
     places = {key: getattr(options, key, None) for key in ("images", "labels", "val", "test")}
     patterns = {key: re.sub(r"{\w+}", "*", glob.escape(at)) for key, at in places.items() if isinstance(at, str)}
     absent: dict[str, Any] = {key: None for key, pattern in patterns.items() if not glob.glob(pattern, root_dir=root)}
-    # only: group
-    absent["group"] = None
     return replace(options, **absent)
+
+
+def with_groups_if_any(read: Callable, root: Path, options: DataOptions, classes: list[str]) -> DataOptions:
+    """The scores' intervals allow for groups, but other data need not have the names or the column that tell them."""
+    try:
+        read(root, replace(options, classes=classes))
+    except InputError:  # any other fault shows again without `group`
+        return replace(options, group=None)
+    return options

@@ -37,7 +37,12 @@ def around_error(error: Any, draws: np.ndarray, groups: Any) -> np.ndarray:
     return np.array([error / factor, error * factor]).T
 
 
-def interval(name: str, value: Any, draws: np.ndarray, groups: Any) -> np.ndarray:
+def interval(name: str, value: Any, drawn: dict[str, np.ndarray], groups: Any) -> np.ndarray:
+    """The bounds of one of the `drawn` figures."""
+    draws = drawn[name]
+    if "count" in drawn:  # a class lies in only some groups, and how much its count varies tells in how many
+        counts = drawn["count"] * (drawn["recall"] if name == "precision" else 1)
+        groups = 1 / (np.where(counts.any(0), counts.var(0) / np.maximum(counts.mean(0), 0.5) ** 2, 1) + 1 / groups)
     # only: regression
     if name == "mae":
         return around_error(value, draws, groups)
@@ -58,8 +63,5 @@ def intervals(measure: Measure, groups: np.ndarray, size: int) -> Figures:
     draws, found, count = resampled(measure, groups, size), Figures(), len(np.unique(groups))
     for part, figures in measure(np.ones(len(groups), int)).items() if count > 1 else ():
         drawn = {name: np.array([each[part][name] for each in draws]) for name in figures}
-        # A class lies in only some groups. How much its count varies between the draws tells in how many.
-        counts = drawn.pop("count", np.ones(1))
-        holding = 1 / (counts.var(0) / np.maximum(counts.mean(0), 1) ** 2 + 1 / count)
-        found[part] = {name: interval(name, figures[name], each, holding) for name, each in drawn.items()}
+        found[part] = {name: interval(name, figures[name], drawn, count) for name in figures if name != "count"}
     return found
