@@ -16,7 +16,7 @@ SPLIT_WORD = re.compile(
     r"(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idation)?|dev)|(?P<test>test(?:ing)?))"
     r"(?P<rest>set|data|im(?:age|g)s?|labels?|masks?|annot(?:ations?)?)?"
 )
-RUN_FILES = frozenset({"best.pt", "last.pt", "metrics.csv", "settings.json", "summary.json"})
+RUN_FILES = frozenset({"best.pt", "last.pt", "metrics.csv", "results.npz", "settings.json", "summary.json"})
 Entry = tuple[tuple[str, ...], list[str]]  # a folder's path, and its files
 
 
