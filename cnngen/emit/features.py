@@ -27,6 +27,7 @@ def features_of(plan: Plan) -> set[str]:
         "export": "int8" in plan.spec.output.extras,  # which is a flag of export.py
         "upsample": any(op.kind == "upsample" for op in plan.network.ops),
         "huge_model": plan.network.parameters > 100_000_000 or any(op.kind == "module" for op in plan.network.ops),
+        "adaptive_pool": any(op.kind in ("adaptive_avg_pool", "module") for op in plan.network.ops),
         "reordering": has_relu_before_pool(plan),
     }
     named = {plan.spec.task, plan.data.format.value, *plan.spec.output.parts, *data_options(plan.spec)}

@@ -72,6 +72,6 @@ def install(module, monkeypatch):
     }
     for name, fake in fakes.items():
         monkeypatch.setattr(torch.cuda, name, fake)
-    monkeypatch.setattr(module, "can_capture", lambda model: True)
+    monkeypatch.setattr(module, "DEVICE", "cpu")
     monkeypatch.setattr(module, "host_generators", lambda: pickle.dumps((random.getstate(), np.random.get_state())))
     monkeypatch.setattr(Graph, "replays", 0)

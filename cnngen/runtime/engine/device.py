@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -26,6 +27,11 @@ def find_device(name: str | torch.device | None = None) -> torch.device:
         raise InputError(f"there is no device {name} here. Give --device one of {', '.join(choices)}")
     if name in gpus:
         torch.cuda.set_device(name)
+        # only: fast_cuda
+        try:
+            torch.ones(1, device=name)  # fails if this build of torch has no kernels for the card
+        except RuntimeError as error:
+            raise InputError(f"{str(error).splitlines()[0]}. Install a torch for {name}, or try --device cpu") from None
     return torch.device(name)
 
 
@@ -34,16 +40,40 @@ def to_device(model: Module, device: torch.device) -> Module:
     for parameter in model.to(device).parameters():
         if parameter.ndim == 4 and device.type != "mps":
             parameter.data = parameter.data.to(memory_format=torch.channels_last)
+    # only: adaptive_pool
+    for layer in model.modules() if device.type == "mps" else ():
+        if isinstance(layer, nn.AdaptiveAvgPool1d | nn.AdaptiveAvgPool2d) and layer.output_size != 1:
+            vars(layer)["forward"] = partial(pool_by_products, layer.output_size)
     return model
+
+
+def pool_by_products(size: Any, maps: torch.Tensor) -> torch.Tensor:
+    """Adaptive average pooling for MPS, whose own refuses sizes that do not divide, such as 4x4 to 7x7."""
+    for axis, side in enumerate([size] * (maps.ndim - 2) if isinstance(size, int) else size, start=2):
+        shares = nn.functional.adaptive_avg_pool1d(torch.eye(maps.shape[axis]), side or maps.shape[axis])
+        maps = (maps.movedim(axis, -1) @ shares.to(maps)).movedim(-1, axis)
+    return maps.contiguous()
 
 
 def uses_bf16(device: torch.device, precision: str) -> bool:
     """The precision "auto" is bf16 only where that is native, since emulating it is slower than fp32."""
     if precision != "auto":
         return precision == "bf16"
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "cuda":  # ROCm claims it for every card, but Vega and RDNA 1 and 2 lack it
+        chip = torch.cuda.get_device_properties(device).gcnArchName if torch.version.hip else ""
+        return torch.cuda.is_bf16_supported(False) and not chip.startswith(("gfx900", "gfx906", "gfx90c", "gfx10"))
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def loss_scaler(optimizer: torch.optim.Optimizer, device: torch.device, precision: str) -> torch.amp.GradScaler:
+    """It is enabled for fp16, which "auto" is on GPUs without bf16. A GTX, or a card before the V100, gains nothing."""
+    if precision == "auto" and device.type == "cuda" and not uses_bf16(device, precision):
+        card = torch.cuda.get_device_properties(device)
+        precision = "fp16" if card.major >= 7 and "GTX" not in card.name else "fp32"
+    # If a fused SGD had to skip its first step, its momentum would start as whatever was in memory.
+    for group in optimizer.param_groups if precision == "fp16" and isinstance(optimizer, torch.optim.SGD) else ():
+        optimizer.state |= {weight: {"momentum_buffer": torch.zeros_like(weight)} for weight in group["params"]}
+    return torch.amp.GradScaler(device.type, enabled=precision == "fp16")
 
 
 @contextmanager

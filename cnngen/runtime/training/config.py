@@ -40,7 +40,7 @@ class RunConfig:
     smoke: Annotated[bool, "a few steps of everything, to check the setup"] = False
     skip_bad: Annotated[bool, "go on without unreadable images"] = False
     device: Annotated[str | None, "cuda, cuda:N, mps or cpu; by default the fastest"] = None
-    precision: Annotated[Literal["auto", "bf16", "fp32"], "auto is bf16 where that is native"] = "auto"
+    precision: Annotated[Literal["auto", "bf16", "fp16", "fp32"], "auto is the fastest on the device"] = "auto"
     # only: fast_cuda
     graph: Annotated[bool, "on CUDA, replay each step as one graph"] = True
     # only: fast_cuda
@@ -56,6 +56,9 @@ class RunConfig:
         """The settings that the run goes by. A resumed run keeps those that it began with, and refuses others."""
         if min(self.epochs, self.batch_size) < 1 or not 0 < self.lr < math.inf or self.seed < 0:
             raise InputError("--epochs, --batch-size and --lr should be above 0, and --seed 0 or more")
+        # only: not fast_cuda
+        if self.precision == "fp16" and not hasattr(self, "graph"):
+            raise InputError("this project has no fp16. Set `omit = []` under [output] in the spec")
         out = self.out and Path(self.out)
         if not self.resume:
             if out and (taken := [name for name in RUN_FILES if (out / name).exists()]):

@@ -41,8 +41,12 @@ def process_group(device: str | None) -> Iterator[None]:
     dist.destroy_process_group()
 
 
-def in_parallel(model: nn.Module) -> nn.Module:
-    """The model, averaging its gradients with the other processes'."""
+def in_parallel(model: nn.Module, batch_size: int) -> nn.Module:
+    """The model, averaging its gradients with the other processes', and on GPUs small shares' batch statistics too."""
+    for norm in model.modules() if batch_size < 16 * world_size() and dist.is_initialized() else ():
+        if isinstance(norm, nn.modules.batchnorm._BatchNorm) and dist.get_backend() == "nccl":
+            # Unlike convert_sync_batchnorm, this keeps frozen norms frozen, and the name that checkpoints know.
+            norm.__class__ = type(type(norm).__name__, (nn.SyncBatchNorm,), {"process_group": None})
     return nn.parallel.DistributedDataParallel(model) if world_size() > 1 else model
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.distributed as dist
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.overrides import TorchFunctionMode
@@ -18,6 +19,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .config import RunConfig
 
+DEVICE = "cuda"  # a graph serves a single process on such a device
 WATCHED_STEPS, EAGER_STEPS = 5, 7
 COMPILE_FROM_SECONDS = 240  # compiling takes up to a minute, and saves a quarter of the run or more
 
@@ -29,14 +31,9 @@ def graphed(step: Any, model: nn.Module, optimizer: Optimizer, config: RunConfig
     no print, counter, hook or `if`, and a number that the step reads from a global or an object stays as it was.
     """
     fast = compiled(step, optimizer) if config and config.compile else step
-    if not can_capture(model) or (config and not config.graph):
+    if next(model.parameters()).device.type != DEVICE or dist.is_initialized() or (config and not config.graph):
         return fast
     return GraphedStep(step, fast, model, optimizer, steps if config and config.compile is None else 0)
-
-
-def can_capture(model: nn.Module) -> bool:
-    """A graph serves a single process on CUDA."""
-    return next(model.parameters()).is_cuda and not torch.distributed.is_initialized()
 
 
 def compiled(step: Callable, optimizer: Optimizer) -> Callable:

@@ -20,6 +20,9 @@ ITERATIONS = 4
 class Muon(torch.optim.Optimizer):
     """Takes a model, since only its layers show which weights are filters. The first parameter group is AdamW's."""
 
+    # only: fast_cuda
+    _step_supports_amp_scaling = True  # a GradScaler then sets `grad_scale` and `found_inf`, and waits for no device
+
     def __init__(
         self, model: nn.Module, lr: float, betas: tuple[float, float], weight_decay: float, bf16: bool = False
     ) -> None:
@@ -60,18 +63,30 @@ class Muon(torch.optim.Optimizer):
             eps=1e-8,
             amsgrad=False,
             maximize=False,
+            # only: fast_cuda
+            grad_scale=getattr(self, "grad_scale", None),
+            # only: fast_cuda
+            found_inf=getattr(self, "found_inf", None),
         )
 
     def update_filters(self, gradients: dict[Tensor, Tensor], group: dict[str, Any]) -> None:
         by_shape: dict[torch.Size, dict[Tensor, Tensor]] = defaultdict(dict)
+        # only: fast_cuda
+        overflowed, scale = getattr(self, "found_inf", None), getattr(self, "grad_scale", None)
         for weight, gradient in gradients.items():
             if not self.state[weight]:
                 self.state[weight] = {"momentum": torch.zeros_like(weight)}
             momentum = self.state[weight]["momentum"]
+            # only: fast_cuda
+            if overflowed is not None:  # the stand-in for a gradient that overflowed leaves the momentum as it is
+                gradient = gradient if scale is None else gradient / scale
+                gradient = torch.where(overflowed > 0, momentum * (1 - MOMENTUM), gradient)
             torch.add(gradient, momentum, alpha=MOMENTUM, out=momentum)
             by_shape[weight.shape][weight] = as_rows(gradient.add(momentum, alpha=MOMENTUM)).flatten(1)  # Nesterov's
         for directions in by_shape.values():  # filter banks of one shape are orthogonalised together
             updates = orthogonal(torch.stack(list(directions.values())).to(self.dtype)) * group["lr"]
+            # only: fast_cuda
+            updates = updates if overflowed is None else updates * (overflowed == 0)
             for weight, update in zip(directions, updates, strict=True):
                 weight.mul_(len(weight) ** 0.5 / weight.norm())
                 as_rows(weight).sub_(update.reshape(as_rows(weight).shape))

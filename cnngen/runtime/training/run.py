@@ -53,6 +53,8 @@ class Run:
         # only: torchrun
         name += f" x {world_size()}" if world_size() > 1 else ""
         self.machine = f"{name} in {'bf16' if uses_bf16(device, config.precision) else 'fp32'}"
+        # only: fast_cuda
+        self.machine = f"{name} in fp16" if "scaler" in stateful and stateful["scaler"].is_enabled() else self.machine
         keep_freed_memory()
 
     @property

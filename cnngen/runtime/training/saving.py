@@ -83,8 +83,8 @@ class Checkpoints:
             for _ in range(last["epoch"] * max(len(self.data.splits["train"]) // batch_size, 1)):
                 self.stateful["scheduler"].step()
             last["states"] = {"optimizer": optimizer.state_dict() | {"state": dict(enumerate(last["optimizer"]))}}
-        for name, state in last["states"].items():
-            self.stateful[name].load_state_dict(state)
+        for name, state in last["states"].items():  # a GradScaler that was off on another device saved nothing
+            self.stateful[name].load_state_dict(state or self.stateful[name].state_dict())
         # A fused optimizer silently goes wrong unless each tensor of its state is laid out like its weight.
         for weight, state in optimizer.state.items():
             alike = {key: each for key, each in state.items() if getattr(each, "shape", None) == weight.shape}
