@@ -26,7 +26,7 @@ class Prepared:
         self.pixel_hashes = np.array([entry.get("signature", "")[:16] for entry in index])
         # only: near_copies
         self.signatures = np.frombuffer(bytes.fromhex("".join(e.get("signature", "0" * 160) for e in index)), SIGNATURE)
-        self.overlap: dict[str, dict[str, int]] = {}  # with the training split: for each kind, the images by split
+        self.overlap: dict[str, dict[str, int]] = {"left_out": {}}  # with training: each kind's images, by split
         self.images = map_images(file, index, shape)  # (N, H, W, C)
         # only: segmentation
         self.images, self.masks = self.images[..., : shape[0]], self.images[..., -1]

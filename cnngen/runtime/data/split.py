@@ -85,9 +85,7 @@ def hold_out(samples: list[Sample], digests: list[str], counts: dict, task: str,
     splits = {}
     for split, count in counts.items():
         if len(clusters) < 2:
-            raise InputError(
-                f"cannot hold out a {split} split: too many images are copies of each other or share a `group`"
-            )
+            raise InputError(f"cannot hold out a {split} split: too many images are copies or share a `group`")
         taken = take_stratified(clusters, classes, count, each_class)
         splits[split] = sorted(index for place in taken for index in clusters[place])
         clusters = [cluster for place, cluster in enumerate(clusters) if place not in taken]
