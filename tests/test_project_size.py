@@ -36,8 +36,8 @@ def test_the_lines_of_a_project_for_class_folders(tmp_path):
     full = cnngen.render(SPEC, tmp_path / "full")
     bare = cnngen.render(SPEC | {"output": {"extras": []}}, tmp_path / "bare")
     assert lines(full, full) <= 3500
-    assert lines(bare, bare) <= 2400
-    assert lines(full, reached(full, "predict.py")) <= 1200
+    assert lines(bare, bare) <= 2200
+    assert lines(full, reached(full, "predict.py")) <= 1300
 
 
 @pytest.mark.parametrize("task", TASKS)

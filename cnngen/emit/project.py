@@ -16,10 +16,10 @@ from .runtime_files import job_of, runtime_files, top_level_names, without_unuse
 from .text import commented
 from .training import training_values
 
-SCRIPTS = {  # each with the extra that it belongs to, and its job
+SCRIPTS = {  # each with the optional part that it belongs to, and its job
     "train.py": (None, "Every setting with its reason, and the training loop."),
     "predict.py": (None, "Runs a checkpoint on images; its `Predictor` does the same from Python."),
-    "evaluate.py": (None, "Scores a checkpoint on any split, or on other data."),
+    "evaluate.py": ("evaluate", "Scores a checkpoint on any split, or on other data."),
     "export.py": ("export", "Writes a checkpoint as one ONNX file, and checks it against torch."),
     "run_onnx.py": ("export", "Runs an exported file on images, without torch."),
     "test_model.py": (

@@ -27,8 +27,8 @@ from .model_table import Block, Model
 from .tasks import TASKS, TaskName
 
 DefaultExtra = Literal["report", "find_lr", "heatmap", "export"]
-Extra = Literal[DefaultExtra, "int8", "folds", "tensorboard"]
-StandardPart = Literal["cache", "embed", "fast_cuda", "intervals", "near_copies", "tests", "torchrun"]
+Extra = Literal[DefaultExtra, "int8", "folds", "tensorboard", "torchrun"]
+StandardPart = Literal["cache", "embed", "evaluate", "fast_cuda", "intervals", "tests"]
 Loss = Literal["cross_entropy", "bce", "mse", "l1", "huber", "dice", "cross_entropy+dice", "multitask"]
 
 

@@ -57,7 +57,7 @@ def test_the_folds_are_stratified_keep_copies_together_and_leave_the_test_split(
         path.unlink()
     for number in range(4):
         (data / "a" / f"copy{number}.png").write_bytes((data / "a" / "p0_0.png").read_bytes())
-    spec = spec_for(data, output={"extras": ["folds"], "omit": ["cache", "fast_cuda", "intervals", "torchrun"]})
+    spec = spec_for(data, output={"extras": ["folds"], "omit": ["cache", "fast_cuda", "intervals"]})
     spec["data"]["test"] = 0.1
     summary = Project(spec, tmp_path).train(tmp_path / "run", "--folds", 3, "--epochs", 1)
     runs = sorted((tmp_path / "run").glob("fold-*"))

@@ -56,7 +56,7 @@ def test_a_moved_checkpoint_knows_copies_of_its_training_images(leaky, tmp_path)
     assert (summary["images"], summary["trained_on"], summary["overlap"]["near_copies"]) == (11, 1, {"all": 4})
 
 
-@pytest.mark.parametrize("output", [{}, {"extras": []}], ids=["default", "bare"])
+@pytest.mark.parametrize("output", [{}, {"extras": [], "omit": ["cache", "intervals"]}], ids=["default", "bare"])
 def test_a_copy_of_the_training_split_gets_no_test_score(output, tmp_path):
     photos(tmp_path / "data/train", range(20))
     photos(tmp_path / "data/test", range(20), ".bmp")

@@ -26,8 +26,7 @@ TRACES = {
     "tests": r"pytest|test_model",
     "cache": r"--(no-)?cache|no_cache|CNNGEN_CACHE",
     "fast_cuda": r"graphed|CUDAGraph|--tier|config\.tier|pin_memory",
-    "near_copies": r"(?i)near.copies|sameness|sketch",
-    "torchrun": r"nproc|distributed\.py|DistributedData|all_gather",
+    "evaluate": r"choose_split|evaluate\.py runs",
 }
 
 # Each prunes the runtime in another way.
@@ -41,7 +40,7 @@ VARIANTS = [
     ("segmentation", {"data": {"size": 99, "fit": "tile"}, "input": [1, 32, 32]}),
     ("detection", {"data": {"size": 99, "fit": "tile"}}),
     ("detection", {"data": {"size": 99, "format": "labelme", "drop": ["a"]}}),
-    ("regression", {"output": {"extras": ["int8"]}}),
+    ("regression", {"output": {"extras": ["int8", "folds", "tensorboard", "torchrun"]}}),
 ]
 
 
@@ -103,7 +102,7 @@ def test_every_class_that_a_model_may_hold_is_a_taken_name(tmp_path):
 @pytest.mark.parametrize("extras", [[], ["export"]])
 def test_scripts_run_from_anywhere_without_cnngen(halves, tmp_path, extras):
     spec = {"input": [3, 32, 40], "model": {"layers": LAYERS}, "data": {"path": str(halves.data)}}
-    cnngen.render(spec | {"output": {"extras": extras}}, tmp_path / "project")
+    cnngen.render(spec | {"output": {"extras": extras, "omit": ["cache", "tests"]}}, tmp_path / "project")
     if extras:
         run_script(tmp_path / "project/export.py", halves.checkpoint, "-o", "new/model.onnx", cwd=tmp_path)
         assert [file.name for file in (tmp_path / "new").iterdir()] == ["model.onnx"]

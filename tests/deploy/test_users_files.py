@@ -98,4 +98,4 @@ def test_more_than_8_bits_are_never_cut_down_in_silence(kind, tmp_path):
 
 def test_a_project_without_torchrun_says_how_to_add_it(halves, tmp_path, monkeypatch):
     monkeypatch.setitem(os.environ, "WORLD_SIZE", "2")
-    assert "omit = []" in new_project(tmp_path, halves.data, output={"extras": []})("train", status=2)[1]
+    assert 'Add "torchrun"' in new_project(tmp_path, halves.data, output={"extras": []})("train", status=2)[1]

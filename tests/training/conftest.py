@@ -30,7 +30,7 @@ def project(sample, tmp_path):
             "task": task,
             "input": [3, 32, 32],
             "model": SMALL_NET,
-            "output": {"extras": [], "omit": ["cache", "tests", "torchrun"]},
+            "output": {"extras": [], "omit": ["cache", "tests"]},
             **keys,
         }
         spec["data"] = {"path": str(sample(task)), **keys.get("data", {})}

@@ -14,6 +14,7 @@ from tests.support import epoch_rows, run_script
 from tests.training.conftest import SMALL_NET
 
 CPU = ("--device", "cpu", "--precision", "fp32")
+OUTPUT = {"extras": ["report", "torchrun"]}
 
 
 def torchrun(script, *flags, status=0):
@@ -35,7 +36,7 @@ def summary_of(run):
 def test_two_processes_score_and_resume_as_one_does(sample, tmp_path):
     model = {"layers": ["max_pool", "max_pool", *SMALL_NET["layers"]]}
     spec = {"task": "detection", "input": [3, 128, 128], "model": model, "data": {"path": sample("detection")}}
-    cnngen.render(spec | {"train": {"recipe": "fast"}}, tmp_path / "project")
+    cnngen.render(spec | {"train": {"recipe": "fast"}, "output": OUTPUT}, tmp_path / "project")
     script = tmp_path / "project/train.py"
     said = torchrun(script, "--epochs", 2, *CPU)
     assert said.count("best.pt") == 1
@@ -54,9 +55,7 @@ def test_two_processes_score_and_resume_as_one_does(sample, tmp_path):
 
 def test_two_processes_take_the_steps_of_one(sample, tmp_path):
     spec = {"input": [3, 16, 16], "model": SMALL_NET | {"norm": "none"}, "data": {"path": sample("classification")}}
-    cnngen.render(
-        spec | {"augment": {"enabled": False}, "output": {"extras": [], "omit": ["cache"]}}, tmp_path / "project"
-    )
+    cnngen.render(spec | {"augment": {"enabled": False}, "output": OUTPUT}, tmp_path / "project")
     torchrun(tmp_path / "project/train.py", "--epochs", 1, "--out", tmp_path / "two", *CPU)
     run_script(tmp_path / "project/train.py", "--epochs", 1, "--out", tmp_path / "one", *CPU)
     torch.testing.assert_close(*(torch.load(tmp_path / run / "last.pt")["model"] for run in ("one", "two")))
@@ -65,7 +64,7 @@ def test_two_processes_take_the_steps_of_one(sample, tmp_path):
 
 def test_a_failure_in_one_process_ends_the_other_without_a_traceback(sample, tmp_path):
     spec = {"input": [3, 16, 16], "model": SMALL_NET, "data": {"path": sample("classification")}}
-    cnngen.render(spec | {"output": {"extras": [], "omit": ["cache"]}}, tmp_path / "project")
+    cnngen.render(spec | {"output": OUTPUT}, tmp_path / "project")
     (tmp_path / "file").touch()
     said = torchrun(tmp_path / "project/train.py", "--out", tmp_path / "file/run", *CPU, status=1)
     assert str(tmp_path / "file/run") in said
@@ -76,7 +75,7 @@ def test_a_failure_in_one_process_ends_the_other_without_a_traceback(sample, tmp
 @pytest.mark.parametrize("recipe", ["rules", "fast"])
 def test_no_thread_of_the_group_is_left_to_abort_the_exit(recipe, sample, tmp_path):
     spec = {"input": [3, 16, 16], "model": SMALL_NET, "data": {"path": sample("classification")}}
-    cnngen.render(spec | {"train": {"recipe": recipe}}, tmp_path / "project")
+    cnngen.render(spec | {"train": {"recipe": recipe}, "output": OUTPUT}, tmp_path / "project")
     (tmp_path / "project/threads.py").write_text(
         "import pathlib, train\n"
         "train.main()\n"

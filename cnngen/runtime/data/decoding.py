@@ -40,7 +40,6 @@ def digest(data: bytes) -> str:
 
 def described(pixels: np.ndarray, size: Size, data: bytes, name: str) -> Decoded:
     signature = digest(pixels.tobytes())[:16]
-    # only: near_copies
     signature = full_signature(signature, pixels, name)
     return Decoded(pixels, size, digest(data), signature)
 

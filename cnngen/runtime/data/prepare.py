@@ -24,7 +24,6 @@ class Prepared:
         self.manifest, self.classes, self.samples = manifest, manifest.classes, manifest.samples
         self.index = index  # each image's "size", "digest" and "signature", or else its "fault"
         self.pixel_hashes = np.array([entry.get("signature", "")[:16] for entry in index])
-        # only: near_copies
         self.signatures = np.frombuffer(bytes.fromhex("".join(e.get("signature", "0" * 160) for e in index)), SIGNATURE)
         self.overlap: dict[str, dict[str, int]] = {"left_out": {}}  # with training: each kind's images, by split
         self.images = map_images(file, index, shape)  # (N, H, W, C)
@@ -54,7 +53,6 @@ class Prepared:
             self.splits = with_held_out(self.manifest, options, own, self.clusters, self.clusters != digests)
         for split in (split for split in self.splits if split not in own):
             print(f"Held out {counted(len(self.splits[split]), 'image')} as {split}")
-        # only: near_copies
         self.count_near_copies()
         # only: group or table
         for split, rows in self.splits.items():
@@ -64,9 +62,6 @@ class Prepared:
     @cached_property
     def clusters(self) -> list[str]:
         """For each image, a digest that it shares with its copies."""
-        # only: not near_copies
-        rows = np.take(*np.unique(self.pixel_hashes, return_index=True, return_inverse=True)[1:])
-        # only: near_copies
         rows = without_lumps(self.pictures, self.signatures, self.samples)
         return [self.index[row].get("digest", "") for row in rows]
 
@@ -74,12 +69,10 @@ class Prepared:
         """Whether each image has the same pixels as one of these."""
         return np.isin(self.pixel_hashes, self.pixel_hashes[rows])
 
-    # only: near_copies
     @cached_property
     def pictures(self) -> np.ndarray:
         return same_pictures(self.signatures, [sample.name for sample in self.samples])
 
-    # only: near_copies
     def count_near_copies(self) -> None:
         is_near = np.isin(self.pictures, self.pictures[self.splits["train"]])
         self.overlap["near_copies"] = {key: int(is_near[self.splits[key]].sum()) for key in list(self.splits)[1:]}

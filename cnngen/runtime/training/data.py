@@ -60,7 +60,6 @@ class Data:
         keys = joined_by_group([dataset.prepared.samples[row] for row in dataset.rows], keys)
         return np.unique(keys, return_inverse=True)[1]
 
-    # only: near_copies
     @cached_property
     def signatures(self) -> Tensor:
         """By these a checkpoint knows copies of its training images."""
@@ -73,7 +72,6 @@ class Data:
 
     def overlap_notes(self) -> list[str]:
         notes = {"left_out": "Left out {} of {}: the training split has the same pixels."}
-        # only: near_copies
         notes["near_copies"] = "Near copies of training images flatter the score: {} of {}."
         found = [(kind, split, count) for kind, counts in self.overlap.items() for split, count in counts.items()]
         return [notes[kind].format(counted(count, "image"), split) for kind, split, count in found if count]

@@ -41,7 +41,7 @@ class Run:
     def __init__(self, config: RunConfig, data: Data, model: nn.Module, **stateful: Any) -> None:
         # only: not torchrun
         if os.environ.get("WORLD_SIZE", "1") != "1" and not torch.distributed.is_initialized():
-            raise InputError("this project trains in one process. Set `omit = []` under [output] in the spec")
+            raise InputError('this project trains in one process. Add "torchrun" to `extras` under [output]')
         self.folder = config.out or new_folder(RUNS, "smoke-" if config.smoke else "")
         # only: torchrun
         self.folder = gather(self.folder)[0]  # each process read its own clock
