@@ -28,7 +28,7 @@ from .tasks import TASKS, TaskName
 
 DefaultExtra = Literal["report", "find_lr", "heatmap", "export"]
 Extra = Literal[DefaultExtra, "int8", "folds", "tensorboard", "torchrun"]
-StandardPart = Literal["cache", "embed", "evaluate", "fast_cuda", "intervals", "tests"]
+StandardPart = Literal["cache", "embed", "evaluate", "fast_cuda", "intervals", "tensors", "tests"]
 Loss = Literal["cross_entropy", "bce", "mse", "l1", "huber", "dice", "cross_entropy+dice", "multitask"]
 
 

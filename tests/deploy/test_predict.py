@@ -2,8 +2,10 @@ import csv
 import io
 import itertools
 import shutil
+import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -14,9 +16,11 @@ from torchvision.transforms.functional import pil_to_tensor, to_tensor
 from cnngen.emit.deployment import last_map_reader
 from cnngen.plan import make_plan
 from cnngen.runtime.common import workers
+from tests.golden import ROOT
 from tests.support import Project, run_script, spec_of
+from tests.test_docs import blocks
 
-from .projects import SIZES, other_sizes, render_without_data
+from .projects import SIZES, new_project, other_sizes, render_without_data
 
 KEYS = {
     "classification": ["label", "probabilities"],
@@ -298,3 +302,24 @@ refusal(lambda: Predictor({str(trained("classification").checkpoint)!r}))
 def test_two_packages_work_side_by_side(trained):
     predictors = [predictor_of(trained(task)) for task in ("classification", "detection")]
     assert [list(next(each(Image.new("RGB", (40, 40)))))[1] for each in predictors] == ["label", "boxes"]
+
+
+def test_the_manuals_video_loop(halves, monkeypatch, capsys):
+    """The classes are red and blue, so frames that stayed BGR would swap them."""
+    video = cv2.VideoWriter("clip.avi", cv2.VideoWriter.fourcc(*"MJPG"), 10, (40, 32))
+    for name in ("=1+1", "&lt;b", "=1+1"):
+        video.write(cv2.imread(str(halves.data / name / "0.png")))
+    video.release()
+    Path("runs/first").mkdir(parents=True)
+    shutil.copy(halves.checkpoint, "runs/first")
+    monkeypatch.setitem(sys.modules, "predict", halves.module("predict"))
+    exec(next(block for block in blocks(ROOT / "docs/deploying.md", "python") if "cv2" in block), {})
+    assert capsys.readouterr().out.split() == ["=1+1", "&lt;b", "=1+1"]
+
+
+def test_a_project_without_extras_takes_pil_images_and_says_how_to_take_arrays(halves, tmp_path):
+    bare = new_project(tmp_path, halves.data, output={"extras": []})
+    predictor, image = bare.module("predict").Predictor(halves.checkpoint), Image.open(halves.data / "=1+1/0.png")
+    assert next(predictor(image))["label"] == "=1+1"
+    with pytest.raises(bare.module("runtime.common.errors").InputError, match=r"set `omit = \[\]`"):
+        next(predictor(np.array(image)))

@@ -127,6 +127,12 @@ def test_a_tiled_model_learns_and_every_script_agrees(tiled):
         assert right.mean() == pytest.approx(summary["val"]["pixel_accuracy"])
     else:
         assert 8 <= sum(len(result.pop("picture") and result["boxes"]) for result in results) <= 16
+    predictor = tiled.module("predict").Predictor(tiled.checkpoint)
+    assert predictor.embed(files[:2]).shape[0] == 2
+    assert predictor.embed(Image.open(files[0])).equal(predictor.embed(files[0]))
+    tiled("evaluate", exported(tiled), "--out", tiled.run / "onnx")
+    from_onnx = json.loads((tiled.run / "onnx/summary.json").read_text())["val"][metric]
+    assert from_onnx == pytest.approx(summary["val"][metric], abs=1e-3)
     copies = [tiled.run / file.name for file in files]  # run_onnx.py writes masks beside its images
     for file, copy, result in zip(files, copies, results, strict=True):
         result["file"], _ = str(copy), copy.write_bytes(file.read_bytes())

@@ -69,21 +69,12 @@ def checked_onnx(model: nn.Module, task: Task, output: str, checkpoint: Path, pa
     if path.suffix.lower() != ".onnx":
         raise InputError(f"{path} should end in .onnx")
     refuse_foreign_file(path, RESIZE)
-    shape = task.preprocessing.input
-    content = to_onnx(model, shape, output, describe(task, read_tensors(checkpoint).get("splits", {})))
-    if not (difference := largest_difference(content, model, shape)) <= 1e-3:  # written so that NaN fails too
-        raise InputError(f"onnxruntime differs from torch by {difference:.1e}, so nothing was written")
-    print(f"onnxruntime agrees with torch to {difference:.0e}")
-    return content
-
-
-def describe(task: Task, splits: dict[str, Tensor]) -> dict[str, Any]:
-    """How to prepare an image and to read the output; and the images that evaluate.py may score."""
+    shape, splits = task.preprocessing.input, read_tensors(checkpoint).get("splits", {})
     held_out = {name: keys.tolist() for name, keys in splits.items() if name != "train"}
-    return {
+    metadata = {  # how to prepare an image and to read the output; and the images that evaluate.py may score
         "task": task.name,
         "classes": task.classes,
-        "input": task.preprocessing.input,
+        "input": shape,
         "fit": task.preprocessing.fit,
         "resize": RESIZE,
         # only: tile
@@ -96,6 +87,11 @@ def describe(task: Task, splits: dict[str, Tensor]) -> dict[str, Any]:
         "standardised_by": {name: value for name, value in vars(task).items() if name in ("mean", "std")},
         "splits": held_out if sum(map(len, held_out.values())) <= 5000 else {},  # more would swell a small file
     }
+    content = to_onnx(model, shape, output, metadata)
+    if not (difference := largest_difference(content, model, shape)) <= 1e-3:  # written so that NaN fails too
+        raise InputError(f"onnxruntime differs from torch by {difference:.1e}, so nothing was written")
+    print(f"onnxruntime agrees with torch to {difference:.0e}")
+    return content
 
 
 def to_onnx(model: nn.Module, shape: Shape, output: str, metadata: dict[str, Any]) -> bytes:

@@ -80,7 +80,12 @@ def read_batches(items: Iterable[Item], preprocessing: Preprocessing, model: nn.
 
 def read_one(preprocessing: Preprocessing, numbered: tuple[int, Any]) -> tuple[np.ndarray, str, Content, Size, str]:
     (number, item), (channels, height, width) = numbered, preprocessing.input
-    file, content = (item, None) if isinstance(item, str) else (f"#{number}", content_of(item, preprocessing))
+    file, content = (item, None) if isinstance(item, str) else (f"#{number}", item)
+    # only: tensors or high_depth
+    content = None if isinstance(item, str) else content_of(item, preprocessing)
+    # only: not tensors
+    if not isinstance(content, bytes | Image.Image | None):
+        raise InputError(f"give a PIL image, not {type(item).__name__}; or set `omit = []` under [output] in the spec")
     try:
         pixels, size, _ = read_fitted(file, preprocessing.input, preprocessing.fit, content)
     except InputError as error:

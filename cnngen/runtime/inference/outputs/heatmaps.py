@@ -1,15 +1,12 @@
 """Grad-CAM (Selvaraju et al., 2017): where in an image the evidence for a score lies."""
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor, nn
 
 from ...engine.preprocessing import Preprocessing
 from ...images.geometry import placement
-
-RAMP = np.array([(0, 0, 40), (90, 20, 140), (230, 60, 60), (255, 170, 0), (255, 255, 170)])  # from cold to hot
 
 
 def grad_cam(model: nn.Module, layer: str, image: Tensor, index: int) -> Tensor:
@@ -32,6 +29,4 @@ def draw_heat(heat: Tensor, picture: Image.Image, preprocessing: Preprocessing) 
     covered = (place.left, place.top, place.left + place.width, place.top + place.height)
     levels = Image.fromarray((heat * 255).byte().cpu().numpy())
     levels = levels.crop(covered).resize(picture.size, Image.Resampling.BILINEAR)
-    stops = np.linspace(0, 255, len(RAMP))
-    levels.putpalette(np.array([np.interp(range(256), stops, band) for band in RAMP.T], np.uint8).T.tobytes())
-    return Image.blend(picture, levels.convert("RGB"), 0.5)
+    return Image.blend(picture, ImageOps.colorize(levels, black="#000028", mid="#e63c3c", white="#ffffaa"), 0.5)
