@@ -40,5 +40,7 @@ class Normalize(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if not images.is_floating_point():
             raise TypeError(f"images should be floats from 0 to 1, not {images.dtype}")
-        layout = torch.contiguous_format if images.is_mps or torch.compiler.is_exporting() else torch.channels_last
+        layout = torch.contiguous_format if images.is_mps else torch.channels_last
+        # only: export
+        layout = torch.contiguous_format if torch.compiler.is_exporting() else layout  # OpenCV cannot load strides
         return ((images - self.mean) / self.std).contiguous(memory_format=layout)

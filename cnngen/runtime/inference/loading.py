@@ -14,7 +14,7 @@ from ..tasks.base import Task
 
 def load_trained(path: Path, model: nn.Module, kind: type[Task], classes: Any, preprocessing: Preprocessing) -> Any:
     """Readies `model` for inference, and returns its task. Only a bare state dict takes the last two arguments."""
-    stored = getattr(model, "as_checkpoint", None) or read_tensors(path)  # an OnnxModel brings its own
+    stored = getattr(model, "as_checkpoint", None) or read_tensors(path)  # a stand-in for the model brings its own
     if isinstance(stored, dict) and all(map(torch.is_tensor, stored.values())):
         if not len(preprocessing.mean) == len(preprocessing.std) == preprocessing.input[0] or 0 in preprocessing.std:
             raise InputError(f"{path} is a bare state dict. Give the --mean and --std that it was trained with")
