@@ -34,7 +34,7 @@ generated: .venv/dev.installed
 # DATA holds cifar10/, flowers/, elpv/, camvid/ and bccd/. A GPU is used where there is one.
 benchmarks: .venv/dev.installed
 	$(BIN)/python benchmarks/interfaces.py $(DATA)
-	$(BIN)/python benchmarks/training.py $(DATA) --all --precision bf16
+	$(BIN)/python benchmarks/training.py $(DATA) --all
 	$(BIN)/python benchmarks/prediction.py $(DATA)/cifar10
 	$(BIN)/python benchmarks/prediction.py $(DATA)/flowers standard-224 resnet18-224 --photos --count 200 --rounds 1
 	$(BIN)/python benchmarks/growth.py

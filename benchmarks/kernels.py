@@ -45,6 +45,7 @@ def main() -> None:
         graphed = script.graphed
 
         def profile_and_stop(*arguments):
+            torch.backends.cudnn.benchmark = True  # as in a long run
             return partial(profile, graphed(*arguments))
 
         with (

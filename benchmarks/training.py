@@ -13,6 +13,7 @@ before its first step. The ceiling is timm's model, compiled, on a batch that is
 import argparse
 import json
 import os
+import re
 import statistics
 import tempfile
 from pathlib import Path
@@ -23,6 +24,7 @@ from PIL import Image
 from processes import epochs_of, output_of, scratch_folder, seconds_of
 
 import cnngen
+from cnngen.runtime.engine.device import find_device, uses_bf16
 
 CUDA = torch.cuda.is_available()
 HANDWRITTEN = Path(__file__).with_name("handwritten.py")
@@ -89,8 +91,10 @@ def scripts_for(preset: str, precision: str, styles: list[str] | None) -> list[t
 
 
 def measure(case: str, precision: str, options: argparse.Namespace, scratch: Path) -> None:
-    spec, project = case_spec(case, options.data.resolve(), scratch), scratch / case
+    spec, project = case_spec(case, options.data.resolve(), scratch), scratch / f"{case}-{precision}"
     cnngen.render(spec | {"output": {"extras": [], "omit": []}}, project)
+    script = project / "train.py"  # a few epochs stand for a long run, which autotunes
+    script.write_bytes(re.sub(rb"cudnn.benchmark = .*", b"cudnn.benchmark = True", script.read_bytes()))
     reader, preset = cnngen.explain(spec)["decisions"]["format"]["value"], case.partition("-")[0]
     ours = {"generated": "--no-compile"} | ({"generated, --compile": "--compile"} if options.compile else {})
     speeds: dict[str, list[float]] = {}
@@ -114,9 +118,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="*", default=["standard-32"])
     parser.add_argument("--all", action="store_true", help=f"the cases {', '.join(ALL)}")
-    parser.add_argument(
-        "--precision", nargs="+", choices=["fp32", "bf16", "fp16"], default=["bf16" if CUDA else "fp32"]
-    )
+    fastest = "bf16" if uses_bf16(find_device(), "auto") else "fp16" if CUDA else "fp32"
+    parser.add_argument("--precision", nargs="+", choices=["fp32", "bf16", "fp16"], default=[fastest])
     parser.add_argument("--scripts", nargs="+", choices=STYLES, help="default: all that pay")
     parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=CUDA, help="time that too")
     parser.add_argument("--rounds", type=int, default=1, help="the median of this many")

@@ -73,5 +73,6 @@ def install(module, monkeypatch):
     for name, fake in fakes.items():
         monkeypatch.setattr(torch.cuda, name, fake)
     monkeypatch.setattr(module, "DEVICE", "cpu")
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)  # so that code with a path for GPUs takes it
     monkeypatch.setattr(module, "host_generators", lambda: pickle.dumps((random.getstate(), np.random.get_state())))
     monkeypatch.setattr(Graph, "replays", 0)

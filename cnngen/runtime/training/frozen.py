@@ -8,6 +8,7 @@ from torch import Tensor, fx, nn
 from ..common.errors import InputError
 from ..engine.device import inference
 from ..images.geometry import Shape
+from .folding import folded
 
 
 class PartTracer(fx.Tracer):
@@ -33,6 +34,8 @@ class Head(nn.Module):
         self.outputs = [node for node in nodes if node in self.frozen and not self.frozen.issuperset(node.users)]
         if not self.outputs:
             raise InputError("the first layer trains, so there is nothing to cache. Set `views = false` under [train]")
+        cheaper = folded(model.eval(), torch.bfloat16 if bf16 else torch.float32)
+        self.backbone = fx.Interpreter(cheaper, garbage_collect_values=False, graph=self.interpreter.graph)
         self.width = self.features(next(model.parameters()).new_zeros(1, *shape)).shape[1]
 
     def is_fixed(self, node: fx.Node) -> bool:
@@ -46,8 +49,8 @@ class Head(nn.Module):
         """What the frozen layers pass on for normalised images, as one bf16 row for each."""
         self.model.eval()
         with inference(images.device, self.bf16):
-            self.interpreter.run(images, initial_env=dict.fromkeys(self.rest))
-        maps = [self.interpreter.env[node].movedim(1, -1) for node in self.outputs]
+            self.backbone.run(images, initial_env=dict.fromkeys(self.rest))
+        maps = [self.backbone.env[node].movedim(1, -1) for node in self.outputs]
         self.shapes = [each.shape[1:] for each in maps]
         return torch.cat([each.bfloat16().flatten(1) for each in maps], dim=1)
 
