@@ -82,7 +82,7 @@ def shared_values(plan: Plan, package: bool, features: set[str]) -> dict[str, An
         "suffix": "" if package else ".py",
         "data_flag": "" if spec.data.path else " --data DATA",
         "reader": plan.data.format.value,
-        "network": "network" if "torchrun" in features else "head" if "views" in features else "model",
+        "network": "network" if {"torchrun", "folding"} & features else "head" if "views" in features else "model",
         "inputs": "features" if "views" in features else "images",
         "report_imports": sorted([f"{task} import {task.capitalize()}Report", "range_test import range_test"]),
     }

@@ -39,12 +39,12 @@ def folded(model: nn.Module, dtype: torch.dtype) -> nn.Module:
     norms = dict(conv_norm_pairs(model))
     for layer in layers:
         if type(layer) in (*CONVS, nn.Linear) and is_frozen(layer):
-            copies[id(layer)] = cheaper = copy.deepcopy(layer)
+            cheaper: Any = copy.deepcopy(layer)
             if (norm := norms.get(layer)) and is_frozen(norm) and not norm.training:
                 statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
                 cheaper.weight, cheaper.bias = fuse_conv_bn_weights(cheaper.weight, cheaper.bias, *statistics)
                 copies[id(norm)] = nn.Identity()
-            cheaper.requires_grad_(False).to(dtype)
+            copies[id(layer)] = cheaper.requires_grad_(False).to(dtype)
     return copy.deepcopy(model, copies)
 
 
@@ -63,8 +63,10 @@ def conv_norm_pairs(model: nn.Module) -> Iterator[tuple[nn.Module, Any]]:
     """Each convolution that only feeds a batch norm, with that norm, where neither is used twice."""
     calls: dict[fx.Node, nn.Module] = {}
     with suppress(Exception):  # a model that torch.fx cannot trace keeps its norms
-        nodes = LayerTracer().trace(model).nodes
-        calls = {node: model.get_submodule(node.target) for node in nodes if node.op == "call_module"}
+        for node in LayerTracer().trace(copy.copy(model)).nodes:
+            if node.op in ("call_module", "get_attr"):  # to read a layer's weight is to use it too
+                path = node.target.rpartition(".")[0] if node.op == "get_attr" else node.target
+                calls[node] = model.get_submodule(path)
     uses = Counter(calls.values())
     calls = {node: layer for node, layer in calls.items() if uses[layer] == 1}
     for node, conv in calls.items():
