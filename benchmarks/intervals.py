@@ -13,7 +13,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from cnngen.runtime.training import metrics
-from cnngen.runtime.training.intervals import intervals
+from cnngen.runtime.training.metrics import intervals
 from tests.choosing import simulated
 
 CASES = [  # the task, the images, the model's skill, and the images in a group

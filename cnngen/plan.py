@@ -18,7 +18,7 @@ from .rules.reach import TRAINING, refuse_idle_keys, unrenderable
 from .rules.settings import AugmentSettings, DataSettings, ModelSettings, TrainSettings
 from .rules.training import decide_training
 from .rules.transfer import Transfer, decide_transfer
-from .runtime.common.messages import counted
+from .runtime.common.errors import counted
 from .spec.inputs import IMAGE, kind_of
 from .spec.load import load_spec
 from .spec.problems import Problem

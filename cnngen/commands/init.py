@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import itemised
+from ..runtime.common.errors import InputError, itemised
 from ..spec.formats import FORMATS
 from ..spec.tasks import TRAINED_TASKS
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.common.messages import counted
+from ..runtime.common.errors import counted
 from ..runtime.report.charts import Series, chart
-from ..runtime.report.page import Markup, group, key, page, section, table, tag
+from ..runtime.report.page import Markup, group, legend, page, section, table, tag
 from .runs import Run
 from .tables import Table, label, outcome_tables, training_tables, verdict
 
@@ -37,4 +37,4 @@ def curves(runs: Sequence[Run], metric: str) -> Markup:
         series = [Series("", np.arange(1, len(values) + 1), values, ink=ink) for values, ink in lines]
         charts += [chart(title, "epoch", series)] if series else []
     note = f"The best {len(shown)} runs." if len(shown) < len(runs) else ""
-    return section("Training", note, key(inks), group("charts", charts))
+    return section("Training", note, legend(inks), group("charts", charts))

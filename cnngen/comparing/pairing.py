@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..runtime.training.intervals import margin, resampled
-from ..runtime.training.metrics import Figures
+from ..runtime.training.metrics import Figures, margin, resampled
 from ..runtime.training.results import Results, all_keys, averaged, groups_of
 
 MIN_GROUPS = 5

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..runtime.common.errors import InputError
 from ..runtime.training import metrics
-from ..runtime.training.intervals import intervals
+from ..runtime.training.metrics import intervals
 from ..runtime.training.results import Results, read_results
 from ..spec.tasks import TASKS
 from .checkpoints import model_settings, outline, parameter_count

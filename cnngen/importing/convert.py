@@ -14,8 +14,7 @@ from ..emit.text import printable
 from ..network.graph import Shape, dimensions
 from ..network.layer import Defaults
 from ..plan import Plan, make_plan
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import first_few
+from ..runtime.common.errors import InputError, first_few
 from ..spec.inputs import INPUT_KINDS, kind_of, likely_mistake
 from ..spec.names import check_class_name
 from ..spec.problems import Fault, SpecError

@@ -14,8 +14,7 @@ from unittest import mock
 import torch
 from torch import Tensor, nn
 
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import first_few
+from ..runtime.common.errors import InputError, first_few
 from ..spec.problems import suggest
 
 WRAPPERS = ("model", "state_dict", "model_state_dict")  # keys under which checkpoints keep their weights

@@ -7,8 +7,7 @@ from typing import Any
 from torch import Tensor, fx, nn
 
 from ..network.graph import Shape, dimensions
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import first_few, itemised
+from ..runtime.common.errors import InputError, first_few, itemised
 from ..spec.inputs import INPUT_KINDS
 from .functions import MODULES
 from .modules import BatchNorm, ChannelDropout, Inexpressible, Keys, layer_for, require, upsample_mode

@@ -9,7 +9,7 @@ from ..network.heads import PLACE
 from ..network.layer import Slot
 from ..network.network import Network
 from ..plan import Plan
-from ..runtime.common.messages import counted
+from ..runtime.common.errors import counted
 from ..spec.inputs import IMAGE, SIGNAL
 
 NARROW_FIELD = 1 / 3  # of the image's side

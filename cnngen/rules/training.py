@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from ..runtime.training.config import SHORT_RUN, default_step_size
 from ..runtime.training.freezing import needs_new_filters
-from ..runtime.training.schedule import SHORT_RUN, default_step_size
 from ..spec.problems import Problem, shown, suggest
 from ..spec.schema import Spec
 from ..spec.tasks import TASKS

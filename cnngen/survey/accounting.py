@@ -4,8 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import counted, first_few, itemised
+from ..runtime.common.errors import InputError, counted, first_few, itemised
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.boxes import read_json
 from ..runtime.data.readers.classes import named_classes

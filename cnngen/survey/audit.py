@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import counted, first_few
+from ..runtime.common.errors import InputError, counted, first_few
 from ..runtime.common.workers import each
-from ..runtime.data.decoding import decode_all
 from ..runtime.data.manifest import DataOptions, Manifest, Sample
+from ..runtime.data.prepare import decode_all
 from ..runtime.data.readers.finding import find_images
 from ..runtime.data.readers.listing import Listing
 from ..runtime.data.sameness import SIGNATURE, same_pictures, without_lumps

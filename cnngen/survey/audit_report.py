@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 
-from ..runtime.common.messages import counted, itemised
+from ..runtime.common.errors import counted, itemised
 from ..runtime.images.geometry import Size
 
 

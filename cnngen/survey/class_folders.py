@@ -3,8 +3,7 @@
 import re
 from collections import defaultdict
 
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import first_few
+from ..runtime.common.errors import InputError, first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers import folders
 from ..runtime.data.readers.classes import named_classes

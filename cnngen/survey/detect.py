@@ -5,8 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import first_few
+from ..runtime.common.errors import InputError, first_few
 from ..runtime.data.manifest import DataOptions, Region
 from ..runtime.data.readers.layout import Folder, files_in, split_of
 from ..runtime.data.readers.masks import masks_among

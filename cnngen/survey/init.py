@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..rules.views import view_count
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import first_few
+from ..runtime.common.errors import InputError, first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.questions import as_toml
 from ..runtime.data.split import training_size

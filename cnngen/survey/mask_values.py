@@ -7,9 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..runtime.common.errors import InputError
+from ..runtime.common.errors import InputError, first_few, itemised
 from ..runtime.common.files import natural_order
-from ..runtime.common.messages import first_few, itemised
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.classes import named_classes
 from ..runtime.data.readers.mask_files import Ink, Value, as_value, count_inks

@@ -6,8 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import counted, first_few
+from ..runtime.common.errors import InputError, counted, first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers import masks
 from ..runtime.data.readers.layout import File

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from ..runtime.common.messages import counted, first_few
+from ..runtime.common.errors import counted, first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.layout import File
 from ..runtime.data.readers.pairs import role_by_place

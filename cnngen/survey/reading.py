@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import first_few
+from ..runtime.common.errors import InputError, first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.layout import File
 from ..runtime.data.readers.questions import Question

@@ -4,9 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..runtime.common.errors import InputError
+from ..runtime.common.errors import InputError, first_few
 from ..runtime.common.files import is_image, scan
-from ..runtime.common.messages import first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers import arrays
 from ..spec.formats import FORMATS

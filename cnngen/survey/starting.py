@@ -10,8 +10,7 @@ from difflib import get_close_matches
 from statistics import median
 
 from ..presets import all_presets
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import first_few
+from ..runtime.common.errors import InputError, first_few
 from ..runtime.data.manifest import Manifest
 from ..runtime.images.geometry import Shape
 from ..spec.tasks import TASKS

@@ -3,8 +3,7 @@
 import re
 from dataclasses import replace
 
-from ..runtime.common.errors import InputError
-from ..runtime.common.messages import counted, first_few
+from ..runtime.common.errors import InputError, counted, first_few
 from ..runtime.data.manifest import DataOptions
 from ..runtime.data.readers import table
 from ..runtime.data.readers.finding import find_images

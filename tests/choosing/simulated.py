@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from cnngen.runtime.training import metrics
-from cnngen.runtime.training.intervals import WORK, intervals
+from cnngen.runtime.training.metrics import WORK, intervals
 
 
 def classification(rng, skill, classes=3):

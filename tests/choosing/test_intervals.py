@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics as reference
 
 from cnngen.runtime.training import metrics
-from cnngen.runtime.training.intervals import intervals, margin
+from cnngen.runtime.training.metrics import intervals, margin
 
 from . import simulated
 

@@ -15,7 +15,7 @@ import pytest
 
 from cnngen.runtime.common import workers
 from cnngen.runtime.data import cache as cache_module
-from cnngen.runtime.data import decoding
+from cnngen.runtime.data import prepare as decoding
 from cnngen.runtime.data.manifest import DataOptions
 from cnngen.runtime.data.readers import folders
 from cnngen.runtime.images import decoding as images
@@ -29,7 +29,7 @@ SCRIPT = """
     import multiprocessing, sys, time
     from pathlib import Path
     from cnngen.runtime.common import workers
-    from cnngen.runtime.data import decoding
+    from cnngen.runtime.data import prepare as decoding
     from cnngen.runtime.data.manifest import DataOptions
     from tests.data.preparing import prepare
     from cnngen.runtime.data.readers import folders

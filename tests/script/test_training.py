@@ -14,7 +14,7 @@ from sklearn import metrics
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import cnngen
-from cnngen.runtime.training.schedule import warm_up_and_decay
+from cnngen.runtime.training.config import warm_up_and_decay
 from tests.data.helpers import class_folders, exif, noise, save
 from tests.golden import ROOT
 from tests.script.helpers import imported, run, small_spec

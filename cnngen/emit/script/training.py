@@ -6,7 +6,7 @@ from typing import Any
 
 from ...plan import Plan
 from ...rules.decisions import Decision
-from ...runtime.training.schedule import SHORT_RUN, WARM_UP
+from ...runtime.training.config import SHORT_RUN, WARM_UP
 from ...spec.inputs import IMAGE
 from ..text import commented, indented
 from .limits import reads_folders

@@ -1,11 +1,13 @@
-"""Faults that the user can fix, shown without a traceback."""
+"""Faults that the user can fix, shown without a traceback, and the wording that their messages share."""
 
 import gc
 import io
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+
+MAX_LINES = 50
 
 
 class InputError(Exception):
@@ -32,3 +34,21 @@ def plain_errors(interrupted: str = "") -> Iterator[None]:
     except KeyboardInterrupt:
         print(f"\nInterrupted. {interrupted}", file=sys.stderr)
         sys.exit(130)
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 image" and "1,200 boxes"."""
+    ending = "" if count == 1 else "es" if noun.endswith(("s", "x")) else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def first_few(items: Iterable[object], limit: int = 20) -> str:
+    """The first few items on one line, and how many are not shown."""
+    names = [str(item) for item in items]
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+
+
+def itemised(heading: str, lines: Sequence[str]) -> str:
+    """A heading above one indented line for each of the first few faults."""
+    rest = [f"... and {len(lines) - MAX_LINES:,} more"] if len(lines) > MAX_LINES else []
+    return "\n  ".join([heading, *lines[:MAX_LINES], *rest])

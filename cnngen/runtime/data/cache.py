@@ -20,9 +20,8 @@ from filelock import FileLock, Timeout
 
 from ..common.errors import InputError
 from ..images.geometry import Shape
-from .decoding import Decoded, decode_all, digest
 from .manifest import Manifest
-from .prepare import Prepared, map_images, write_images
+from .prepare import Decoded, Prepared, decode_all, digest, map_images, write_images
 
 FORMAT = 5  # raise it when the same file would be decoded or stored differently
 UNUSED_SECONDS = 14 * 24 * 3600

@@ -17,8 +17,9 @@ PROJECTION = np.c_[np.ones(64), (SIGNS[:64] - SIGNS[:64].mean(0))[:, 1:]]  # onl
 COPY, NEXT_FRAME = 0.15, 0.4  # how far apart two sketches may be, as a share of their contrast
 
 
-def full_signature(pixel_hash: str, pixels: np.ndarray, name: str) -> str:
+def signature_of(pixels: np.ndarray, name: str) -> str:
     """A SIGNATURE in hex. Roboflow calls each augmented copy of a photo NAME_jpg.rf.HASH.jpg."""
+    pixel_hash = hashlib.sha256(pixels.tobytes()).hexdigest()[:16]
     photo = re.sub(r"\b(train|val|valid|test)/|\.rf\.\w+\.\w+$", "", name) if ".rf." in name else pixel_hash
     # only: high_depth
     if pixels.dtype != np.uint8 or pixels.shape[2] != 3:  # made grey, on the scale of bytes

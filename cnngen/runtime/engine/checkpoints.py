@@ -8,8 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..common.errors import InputError
-from ..common.messages import first_few
+from ..common.errors import InputError, first_few
 from ..images.geometry import Shape
 from .device import inference
 

@@ -1,4 +1,4 @@
-"""The device that a model runs on, and the precision that it computes in."""
+"""The device that a model runs on, the precision that it computes in, and the layout that is fastest there."""
 
 import ctypes
 import os
@@ -102,3 +102,10 @@ def keep_freed_memory() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for option in (-1, -3):  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
             mallopt(option, 2**31 - 1)
+
+
+def pool_before_relu(layers: nn.Sequential) -> None:
+    """Puts max pools before their ReLUs. Outputs, gradients and keys stay the same, and a ReLU has less to do."""
+    for index in range(len(layers) - 1):
+        if isinstance(layers[index], nn.ReLU) and isinstance(layers[index + 1], nn.MaxPool2d):
+            layers[index], layers[index + 1] = layers[index + 1], layers[index]

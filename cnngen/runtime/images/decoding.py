@@ -10,10 +10,9 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from ..common.errors import InputError
-from .geometry import IGNORED, Shape, Size, check_size, placement
+from .geometry import IGNORED, Shape, Size, check_size, placement, upright_image
 from .high_depth import decode_deep
 from .levels import as_meant, as_stored
-from .orientation import upright_image
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 DRAFT_MARGIN = 2  # a JPEG file may be decoded at a reduced size that is still this many times the input's

@@ -5,8 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from .geometry import check_size
-from .orientation import orientation_of, upright_pixels
+from .geometry import check_size, orientation_of, upright_pixels
 
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 

@@ -18,9 +18,8 @@ from ..common.workers import each
 from ..engine.device import inference_batch_size
 from ..engine.preprocessing import Preprocessing
 from ..images.decoding import Content, read_as_stored, read_fitted
-from ..images.geometry import Size
+from ..images.geometry import Size, upright_image
 from ..images.levels import is_single_range
-from ..images.orientation import upright_image
 
 Item = str | Path | bytes | Image.Image | np.ndarray | Tensor
 Items = Item | Iterable[Item]

@@ -10,9 +10,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..common.messages import counted, first_few
+from ..common.errors import counted, first_few
 from ..common.writing import write_atomically
-from ..inference.outputs.pictures import viewable
+from ..inference.pictures import viewable
 from ..training.dataset import ImageDataset, read_batches
 from ..training.distributed import rank
 from ..training.evaluator import Evaluator, Scores

@@ -39,9 +39,8 @@ def axis(values: np.ndarray, pixels: tuple[int, int], log: bool) -> tuple[Callab
         least = max((high - low) / (TICKS + 1), values.dtype.kind == "i")
         step = next(s for lead in (1, 2, 5, 10) if (s := lead * 10.0 ** math.floor(math.log10(least))) >= least)
         ticks = [step * index for index in range(math.floor(low / step), math.ceil(high / step))]
-    return lambda at: np.interp(linear(at), (low, high), pixels).round(1), [
-        t for t in ticks if low <= linear(t) <= high
-    ]
+    ticks = [tick for tick in ticks if low <= linear(tick) <= high]
+    return lambda at: np.interp(linear(at), (low, high), pixels).round(1), ticks
 
 
 def chart(title: str, x_label: str, series: list[Series], log_x: bool = False, size: tuple = (360, 270)) -> Markup:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
-from ..common.messages import counted
+from ..common.errors import counted
 from ..images.geometry import Placement, placement
-from ..inference.outputs.boxes import draw_boxes
-from ..inference.outputs.pictures import colour
+from ..inference.boxes import draw_boxes
+from ..inference.pictures import colour
 from ..tasks.boxes import Detections, ious
 from ..training.dataset import ImageDataset
 from ..training.evaluator import Scores
@@ -18,7 +18,7 @@ from ..training.tasks.ranking import counts_by_cutoff
 from ..training.tiles import TiledDataset
 from .charts import Series, chart, thinned
 from .overlays import OverlayReport
-from .page import Markup, confusion_matrix, figure, group, key, section
+from .page import Markup, confusion_matrix, figure, group, legend, section
 
 DISTINCT_COLOURS = 10
 CUTOFFS = np.linspace(0.01, 1, 100)
@@ -90,7 +90,7 @@ class DetectionReport(OverlayReport):
         charts = chart("Precision", "recall", precision), chart("F1", "cut-off", f1)
         note = "At IoU 0.5. The dashed line is the cut-off that prediction uses."
         return section(
-            "Precision and recall", note, key({name: ink for name, ink, _ in lines}), group("charts", charts)
+            "Precision and recall", note, legend({name: ink for name, ink, _ in lines}), group("charts", charts)
         )
 
     def place(self, split: str, index: int) -> Placement:

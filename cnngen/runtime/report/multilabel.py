@@ -5,7 +5,7 @@ from itertools import compress
 import numpy as np
 from PIL import Image
 
-from ..common.messages import first_few
+from ..common.errors import first_few
 from ..training.evaluator import Scores
 from .base import Report
 from .page import Markup, group, section, table

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..inference.outputs.pictures import colour
+from ..inference.pictures import colour
 from .base import Report
-from .page import Markup, group, key, section
+from .page import Markup, group, legend, section
 
 TYPICAL, MAX_KEYS = 4, 60
 
@@ -24,7 +24,7 @@ class OverlayReport(Report):
         )
         first = max(len(badness) - TYPICAL, 0) // 2
         typical = group("gallery", map(show, np.argsort(badness, kind="stable")[first : first + TYPICAL]))
-        return [section("Typical images", note, key(self.inks()), typical), self.mistakes(badness, show, note)]
+        return [section("Typical images", note, legend(self.inks()), typical), self.mistakes(badness, show, note)]
 
     def inks(self) -> dict[str, str]:
         return {name: f"rgb{colour(label)}" for label, name in enumerate(self.task.classes[:MAX_KEYS])}

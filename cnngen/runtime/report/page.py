@@ -62,7 +62,7 @@ def group(kind: str, parts: Iterable[Markup]) -> Markup:
     return tag("div", *parts, class_=kind)
 
 
-def key(inks: dict[str, str]) -> Markup:
+def legend(inks: dict[str, str]) -> Markup:
     """Says what each colour stands for."""
     style = "display: inline-block; margin-right: 12px"
     return tag("p", *(tag("span", tag("b", "■ ", style=f"color: {inks[name]}"), name, style=style) for name in inks))

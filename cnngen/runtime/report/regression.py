@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from ..common.messages import first_few
+from ..common.errors import first_few
 from ..training.evaluator import Scores
 from .base import Report
 from .charts import Series, chart

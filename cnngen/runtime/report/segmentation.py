@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..engine.device import inference
 from ..engine.preprocessing import Normalize
-from ..inference.outputs.masks import draw_mask
+from ..inference.masks import draw_mask
 from ..training.evaluator import Scores
 from .overlays import OverlayReport
 from .page import Markup, confusion_matrix, figure, group

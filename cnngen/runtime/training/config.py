@@ -1,4 +1,4 @@
-"""The settings that every run has: their flags, and how a run stores them so that it can be resumed."""
+"""The settings that every run has: their flags, the schedule's defaults, and how a run stores them to be resumed."""
 
 import argparse
 import json
@@ -18,11 +18,13 @@ RUN_FILES = ["best.pt", "last.pt", "metrics.csv", "settings.json", "split.csv", 
 RUN_FILES += ["report.html"]
 # only: intervals
 RUN_FILES += ["results.npz"]
-MAY_CHANGE = {"data", "out", "resume", "device"}  # in a resumed run
+MAY_CHANGE = {"data", "out", "resume", "device", "overridden"}  # in a resumed run
 # only: fast_cuda
 MAY_CHANGE |= {"graph", "compile", "tier"}
 # only: cache
 MAY_CHANGE |= {"cache", "no_cache"}
+SHORT_RUN = 30  # epochs
+WARM_UP = 0.1  # of the run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +70,7 @@ class RunConfig:
         if not (stored := read_settings(out := out or (max(runs, key=os.path.getmtime).parent if runs else RUNS))):
             raise InputError(f"there is no run to resume in {out}. Name one with --out, or start one without --resume")
         now = json.loads((config := self.with_settings(stored, given)).to_json())
-        if changed := sorted(
-            name for name in asdict(self).keys() - MAY_CHANGE if stored.get(name, now[name]) != now[name]
-        ):
+        if changed := [name for name in now if name not in MAY_CHANGE and stored.get(name, now[name]) != now[name]]:
             changes = "; ".join(f"--{name.replace('_', '-')} was {stored[name]}" for name in changed)
             raise InputError(f"cannot resume {out} with other settings: {changes}. Start a new run instead")
         return replace(config, out=out)
@@ -110,8 +110,16 @@ def parse_flags(kind: type[RunConfig], description: str | None) -> dict[str, Any
         parser.add_argument(f"--{field.name.replace('_', '-')}", default=argparse.SUPPRESS, help=meaning, **options)
     # only: not folds
     if "folds" not in get_type_hints(kind):
-        how = 'needs "folds" among the `extras` under the spec\'s [output]'
-        parser.add_argument(
-            "--folds", type=lambda _: parser.error(f"--folds {how}"), default=argparse.SUPPRESS, help=how
-        )
+        how = '--folds needs "folds" among the `extras` under [output] in the spec'
+        parser.add_argument("--folds", type=lambda _: parser.error(how), default=argparse.SUPPRESS, help=how)
     return vars(parser.parse_args())
+
+
+def default_step_size(epochs: int) -> int:
+    """30% of the run. A short run drops its rate once, after 80%, since early drops cost it points."""
+    return (epochs * (8 if epochs < SHORT_RUN else 3) + 5) // 10
+
+
+def warm_up_and_decay(done: float) -> float:
+    """The factor of the rate once this share of the run is done. It rises to 1, then falls linearly to 0."""
+    return min(0.01 + done / WARM_UP, (1 - done) / (1 - WARM_UP), 1.0)

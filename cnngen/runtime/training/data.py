@@ -12,8 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..common.errors import InputError
-from ..common.messages import counted
+from ..common.errors import InputError, counted
 from ..data.cache import cached
 from ..data.manifest import DataOptions
 from ..data.prepare import Prepared, decoded

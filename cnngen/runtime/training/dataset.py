@@ -83,16 +83,9 @@ class ShuffledLoader:
     """Like DataLoader(dataset, batch_size, shuffle=True, drop_last=True), with the batches on the device."""
 
     def __init__(
-        self,
-        dataset: Any,
-        batch_size: int,
-        device: torch.device,
-        # only: fast_cuda
-        tier: str = "auto",
-        min_batch: int = 1,
-        # only: min_steps
-        min_steps: int = 1,
+        self, dataset: Any, batch_size: int, device: Any, tier: str = "auto", min_batch: int = 1, min_steps: int = 1
     ) -> None:
+        """With `min_steps`, an epoch may go over the images several times."""
         # only: torchrun
         min_batch *= world_size()
         if batch_size < min_batch:
@@ -100,9 +93,7 @@ class ShuffledLoader:
         self.dataset, self.device, self.batch_size = dataset, device, max(min(batch_size, len(dataset)), min_batch)
         # only: torchrun
         self.batch_size -= self.batch_size % world_size()  # each process takes an equal share
-        self.steps = max(len(dataset) // self.batch_size, 1)
-        # only: min_steps
-        self.steps = max(self.steps, min_steps)  # an epoch may then go over the images several times
+        self.steps = max(len(dataset) // self.batch_size, min_steps)
         # only: fast_cuda
         if isinstance(dataset, ImageDataset):
             dataset.preload(device, tier)

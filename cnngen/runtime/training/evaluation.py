@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..common.errors import InputError
-from ..common.messages import counted
+from ..common.errors import InputError, counted
 from ..common.writing import csv_cell, new_folder, refuse_foreign_file, write_atomically
 from ..data.prepare import Prepared
 from ..data.sameness import SIGNATURE, same_pictures

@@ -12,14 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..common.messages import first_few
+from ..common.errors import first_few
 from ..engine.device import inference, inference_batch_size
 from ..engine.preprocessing import Normalize
 from .data import Data
 from .dataset import read_batches
 from .distributed import gather, rank, share_buffers, world_size
-from .intervals import intervals
-from .metrics import Measure
+from .metrics import Measure, intervals
 from .tiles import TiledDataset
 from .views import CachedViews
 

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..common.errors import InputError
-from ..common.messages import counted
+from ..common.errors import InputError, counted
 from ..common.writing import new_folder, write_atomically
 from ..data.manifest import Sample
 from ..data.split import rarest_classes, require_boxes
@@ -19,7 +18,7 @@ from .config import RUNS, read_settings
 from .data import Data
 from .dataset import ImageDataset
 from .distributed import gather, rank
-from .intervals import intervals
+from .metrics import intervals
 from .results import all_keys, averaged, groups_of, read_results
 
 

@@ -10,8 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..common.errors import InputError
-from ..common.messages import itemised
+from ..common.errors import InputError, itemised
 from ..engine.checkpoints import read_tensors
 from ..engine.preprocessing import Preprocessing
 from .freezing import RATES, needs_new_filters, rate_share, rate_shares, within

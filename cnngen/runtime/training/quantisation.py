@@ -17,10 +17,9 @@ import onnxruntime  # type: ignore[import-untyped]
 from onnxruntime import quantization
 from tqdm import tqdm
 
-from ..common.errors import InputError
-from ..common.messages import counted
-from ..inference.loading import load_trained
+from ..common.errors import InputError, counted
 from ..inference.onnx_file import OnnxModel
+from ..tasks.base import load_trained
 from .evaluator import Evaluator
 
 TOLERANCE = 0.01  # how far a score may fall

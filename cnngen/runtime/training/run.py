@@ -155,12 +155,9 @@ class Run:
         """Keeps each image's result under a key of its contents, so that `cnngen compare` can pair two runs'."""
         arrays: dict[str, Any] = {}
         for split, scores in self.scores.items():
-            about = {
-                "metric": scores.metric.__name__,
-                "group": scores.groups,
-                "key": self.data.image_keys.get(split, ()),
-            }
-            arrays |= {f"{split}/{name}": values for name, values in (about | scores.table).items()}
+            about: dict[str, Any] = {"metric": scores.metric.__name__, "group": scores.groups} | scores.table
+            about["key"] = self.data.image_keys.get(split, ())
+            arrays |= {f"{split}/{name}": values for name, values in about.items()}
         np.savez(buffer := io.BytesIO(), **arrays)
         write_atomically(self.folder / "results.npz", buffer.getvalue())
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.errors import InputError
-from ...common.messages import first_few
+from ...common.errors import InputError, first_few
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import flags, target_names
 from .layout import File, list_files, locate, split_of, words

@@ -10,8 +10,7 @@ from PIL import Image
 from ...common.errors import InputError
 from ...common.files import read_text
 from ...images.decoding import FORMATS, load
-from ...images.geometry import Size
-from ...images.orientation import SWAPS_SIDES, THEN_FLIPS, THEN_MIRRORS, orientation_of
+from ...images.geometry import SWAPS_SIDES, THEN_FLIPS, THEN_MIRRORS, Size, orientation_of
 from ..manifest import Box, Frame, Region, Sample
 from .layout import File
 from .listing import Listing

@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
-from ...common.errors import InputError
-from ...common.messages import first_few, itemised
+from ...common.errors import InputError, first_few, itemised
 from ...images.geometry import IGNORED
 from ..manifest import DataOptions, Sample
 

@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ...common.errors import InputError
+from ...common.errors import InputError, first_few
 from ...common.files import natural_order
-from ...common.messages import first_few
 from ..manifest import Box, DataOptions, Frame, Manifest, Region
 from .boxes import annotated, around_turned, frame_of, make_box, number, read_json
 from .coco_masks import read_region

@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...common.errors import InputError
+from ...common.errors import InputError, counted, first_few, itemised
 from ...common.files import is_image, read_text
-from ...common.messages import counted, first_few, itemised
 from .classes import plain_name
 from .names import NameIndex
 from .split_lists import image_in, listed_entries

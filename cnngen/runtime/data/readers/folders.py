@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from ...common.errors import InputError
+from ...common.errors import InputError, first_few
 from ...common.files import is_image, natural_order, walk
-from ...common.messages import first_few
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import check_renaming, final_name, named_classes, number_classes, plain_name
 from .folder_tables import classes_from_rows

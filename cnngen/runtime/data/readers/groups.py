@@ -2,8 +2,7 @@
 
 import re
 
-from ...common.errors import InputError
-from ...common.messages import itemised
+from ...common.errors import InputError, itemised
 from ..manifest import Sample
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...common.errors import InputError
-from ...common.messages import first_few
+from ...common.errors import InputError, first_few
 from ...images.decoding import open_upright, reading
 from ..manifest import Box, DataOptions, Frame, Manifest, Region, Sample
 from .boxes import annotated, frame_of, make_box, number, read_json

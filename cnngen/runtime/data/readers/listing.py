@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...common.errors import InputError
+from ...common.errors import InputError, counted, first_few, itemised
 from ...common.files import natural_order
-from ...common.messages import counted, first_few, itemised
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import check_renaming, final_name, named_classes, near_misses, number_classes, plain_name, renumber
 from .groups import group_by_name

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from ...common.errors import InputError
-from ...common.messages import first_few
+from ...common.errors import InputError, first_few
 from ...images import high_depth
 from ...images.decoding import open_upright, reading
 from ...images.geometry import IGNORED

@@ -3,8 +3,7 @@
 from collections import defaultdict
 
 from ...common import workers
-from ...common.errors import InputError
-from ...common.messages import first_few
+from ...common.errors import InputError, first_few
 from ...images.geometry import IGNORED
 from ..manifest import DataOptions
 from .classes import final_name, named_classes

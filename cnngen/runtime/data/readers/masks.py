@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ...common.errors import InputError
+from ...common.errors import InputError, first_few
 from ...common.files import is_image
-from ...common.messages import first_few
 from ...images.geometry import IGNORED
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import named_classes

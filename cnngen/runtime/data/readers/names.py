@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from ...common.errors import InputError
+from ...common.errors import InputError, first_few
 from ...common.files import is_image
-from ...common.messages import first_few
 from .layout import first_split
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # which Label Studio puts before a file's name

@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from ...common.errors import InputError
-from ...common.messages import counted
+from ...common.errors import InputError, counted
 from .finding import find_files
 from .layout import SPLIT_WORD, File, chosen_splits, prefix_of, split_of
 from .listing import Listing

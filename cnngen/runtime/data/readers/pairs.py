@@ -8,9 +8,8 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from urllib.parse import unquote
 
-from ...common.errors import InputError
+from ...common.errors import InputError, counted, first_few
 from ...common.files import is_image
-from ...common.messages import counted, first_few
 from .layout import SPLIT_WORD, File, split_of, words
 from .listing import Listing
 from .names import UPLOAD_PREFIX

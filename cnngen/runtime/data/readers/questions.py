@@ -3,8 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from ...common.errors import InputError
-from ...common.messages import itemised
+from ...common.errors import InputError, itemised
 
 Settings = Mapping[str, object]  # keys of the spec, with their values
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...images.orientation import upright_pixels
+from ...images.geometry import upright_pixels
 from ..manifest import Region, Sample
 
 FINENESS = 5  # COCO traces an outline on a grid this many times finer than the pixels

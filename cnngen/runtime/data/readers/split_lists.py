@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from ...common.errors import InputError
+from ...common.errors import InputError, counted, first_few, itemised
 from ...common.files import is_image, read_text
-from ...common.messages import counted, first_few, itemised
 from ..manifest import DataOptions, Sample
 from .layout import SPLIT_WORD, chosen_splits, prefix_of, split_of
 from .names import NameIndex

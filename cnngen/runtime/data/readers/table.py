@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from ...common.errors import InputError
-from ...common.messages import first_few
+from ...common.errors import InputError, first_few
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import flags, named_classes, target_names
 from .finding import find_images, find_labels

@@ -9,9 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...common.errors import InputError
+from ...common.errors import InputError, counted, first_few
 from ...common.files import is_image, read_text
-from ...common.messages import counted, first_few
 from .names import NameIndex
 
 DELIMITERS = ("\t", ";", "|", ",", " ")  # a tie goes to the first, the least likely to occur inside a cell

@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...common.errors import InputError
+from ...common.errors import InputError, first_few
 from ...common.files import read_text
-from ...common.messages import first_few
 from ..manifest import Box, DataOptions, Frame, Manifest, Region
 from .boxes import annotated, frame_of, make_box, number
 from .finding import find_files, find_images, find_labels

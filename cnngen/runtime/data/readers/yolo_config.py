@@ -9,9 +9,8 @@ from typing import Any
 
 import yaml
 
-from ...common.errors import InputError
+from ...common.errors import InputError, first_few
 from ...common.files import natural_order, read_text
-from ...common.messages import first_few
 from .finding import find_files
 from .layout import File
 from .listing import Listing

@@ -1,1 +1,0 @@
-"""What prediction draws and writes."""
