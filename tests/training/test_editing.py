@@ -187,6 +187,8 @@ def test_every_task_takes_a_plain_dataset(task, project, tmp_path, monkeypatch):
     monkeypatch.setattr(made.module("runtime.training.dataset"), "DataLoader", seeded_apart)
     found = made.train(tmp_path / "plain", "--smoke", *CPU)
     assert found["val"].pop("per_class").keys() == expected["val"].pop("per_class").keys()
+    assert found["val"].pop("intervals").keys() == expected["val"].pop("intervals").keys()
+    assert found["val"].pop("at_cutoff", {}) == pytest.approx(expected["val"].pop("at_cutoff", {}), abs=1e-3)
     assert found["val"] == pytest.approx(expected["val"], abs=1e-3)
 
 

@@ -128,9 +128,11 @@ class Prepared:
         """Leaves only unseen images for validation and test. `resumed` is the fingerprint of a run that goes on."""
         own, digests = self.splits, [entry.get("digest", "") for entry in self.index]
         if resumed:  # version 0.1 knew only identical files, and a run that it began keeps its split
-            manifest = self.manifest
+            # only: not table
+            self.splits = with_held_out(self.manifest, options, own, digests)
             # only: table
-            manifest = manifest if options.group else without_groups(manifest)
+            manifest = self.manifest if options.group else without_groups(self.manifest)
+            # only: table
             self.splits = with_held_out(manifest, options, own, digests)
         if not resumed or resumed != self.fingerprint():
             own, self.overlap["left_out"] = without_twins(own, self.twins_of(own["train"]))

@@ -103,9 +103,10 @@ def read_images(
     manifest = subset(manifest, 4) if config.smoke and fit == "tile" else manifest  # each is scored whole
     if config.smoke:
         manifest = subset(manifest, min(max(2**19 // (shape[1] * shape[2]), 4), 64))
+    # only: not cache
     decode: Callable[..., Prepared] = decoded
     # only: cache
-    decode = decode if config.smoke or config.no_cache else partial(cached, folder=config.cache)
+    decode = decoded if config.smoke or config.no_cache else partial(cached, folder=config.cache)
     prepared = decode(manifest, shape, fit)
     prepared.check(config.skip_bad)
     if not trained:

@@ -49,9 +49,8 @@ class ImageDataset(Dataset):
         """Keeps the images on a CUDA device if they take at most half of its free memory."""
         size = len(self) * (self.prepared.images[0].nbytes + self.targets[0].nbytes)
         if tier == "resident" or (tier == "auto" and device.type == "cuda" and 2 * size < torch.cuda.mem_get_info()[0]):
-            self.preloaded = [
-                each.new_empty(len(self), *each.shape[1:], device=device) for each in self.read(np.arange(1))
-            ]
+            first = self.read(np.arange(1))
+            self.preloaded = [each.new_empty(len(self), *each.shape[1:], device=device) for each in first]
             for indices in np.array_split(np.arange(len(self)), size // 2**26 + 1):
                 for whole, part in zip(self.preloaded, self.read(indices), strict=True):
                     whole[indices] = part.to(device)
