@@ -35,9 +35,9 @@ def deployment_values(plan: Plan) -> dict[str, Any]:
 
 
 def head_of(network: Network) -> Head | None:
-    """A detector has such a layer for each map; the coarsest map sees the most of the image."""
+    """A detector has such a layer for each map; the coarsest sees the most. torch.fx would hide any other class."""
     layers = [op for op in network.ops if op.kind == "module" or any(len(each) > 1 for each in op.weights.values())]
-    if not layers:
+    if not layers or not (layers[-1].callee.startswith("nn.") or layers[-1].kind == "box_head"):
         return None
     op = layers[-1]
     path = network.paths[op.id] + (f".convs.{len(op.inputs) - 1}" if op.kind == "box_head" else "")

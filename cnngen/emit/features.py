@@ -25,8 +25,8 @@ def features_of(plan: Plan) -> set[str]:
         "min_steps": plan.train.min_steps.value > 1,
         "clip": bool(plan.train.clip.value),
         "class_weights": bool(plan.train.class_weights.value),
-        "export": "int8" in plan.spec.output.extras,  # which is a flag of export.py
-        "upsample": any(op.kind == "upsample" for op in plan.network.ops),
+        **dict.fromkeys(("export", "evaluate"), "int8" in plan.spec.output.extras),  # which writes and scores files
+        **{kind: any(op.kind in (kind, "module") for op in plan.network.ops) for kind in ("upsample", "gelu")},
         "huge_model": plan.network.parameters > 100_000_000 or any(op.kind == "module" for op in plan.network.ops),
         "adaptive_pool": any(op.kind in ("adaptive_avg_pool", "module") for op in plan.network.ops),
         "reordering": has_relu_before_pool(plan),

@@ -234,3 +234,10 @@ def test_a_score_that_cannot_be_held_is_reported(lopsided, capsys, monkeypatch):
     monkeypatch.setattr(quantisation, "MAX_IN_FLOAT", 0)
     lopsided()
     assert "warning: a score fell by" in capsys.readouterr().err
+
+
+def test_opencv_loads_a_model_with_gelu_and_layer_norm(tmp_path):
+    model = {"layers": LAYERS, "activation": "gelu", "norm": "layer"}
+    assert "HALF_LAST" in render_without_data(tmp_path, "segmentation", model=model)[ONNX_FILE]
+    network = build_model(spec_of(model, task="segmentation"))
+    assert_opencv_agrees(to_onnx(network, (3, 32, 32), "logits", {}), (3, 32, 32))

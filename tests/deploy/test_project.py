@@ -40,7 +40,7 @@ VARIANTS = [
     ("segmentation", {"data": {"size": 99, "fit": "tile"}, "input": [1, 32, 32]}),
     ("detection", {"data": {"size": 99, "fit": "tile"}}),
     ("detection", {"data": {"size": 99, "format": "labelme", "drop": ["a"]}}),
-    ("regression", {"output": {"extras": ["int8", "folds", "tensorboard", "torchrun"]}}),
+    ("regression", {"output": {"extras": ["int8", "folds", "tensorboard", "torchrun"], "omit": ["evaluate"]}}),
 ]
 
 

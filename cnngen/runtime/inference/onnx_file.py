@@ -27,6 +27,11 @@ WHOLE_SHAPE = RewriteRule(
     lambda op, x: op.Shape(x, start=0, end=2),
     lambda op, x: op.Gather(op.Shape(x), op.Constant(value=ir.tensor([0, 1]))),
 )
+# OpenCV 4 crashes on the exporter's GELU, unless the half is multiplied last.
+HALF_LAST = RewriteRule(
+    lambda op, x, half, z, one: op.Mul(x, op.Mul(half, op.Add(op.Erf(z), one))),
+    lambda op, x, half, z, one: op.Mul(op.Mul(x, op.Add(op.Erf(z), one)), half),
+)
 
 
 class OnnxModel(nn.Module):
@@ -113,6 +118,8 @@ def to_onnx(model: nn.Module, shape: Shape, output: str, metadata: dict[str, Any
     assert program
     # only: upsample
     WHOLE_SHAPE.apply_to_model(program.model)
+    # only: gelu
+    HALF_LAST.apply_to_model(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this computer's paths
     program.model.metadata_props.update({name: json.dumps(value) for name, value in metadata.items()})
