@@ -11,7 +11,7 @@ from .pruning import IMPORTS, names_bound, with_features, with_names
 PACKAGE = Path(__file__).parent.parent
 OWN_MODULES = {"constants", "model", "predict", "runtime", "train"}
 REQUIREMENTS = {  # where pip's name or the minimum version says more than the import does
-    "torch": "torch>=2.11",
+    "torch": "torch>=2.9",
     "numpy": "numpy>=1.26",
     "PIL": "pillow>=11.3",  # the first whose wheels read AVIF
     "yaml": "pyyaml",

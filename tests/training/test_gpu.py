@@ -84,6 +84,15 @@ def test_bf16_is_the_default_and_drop_path_is_captured(project, tmp_path, capsys
     assert summary["device"].endswith("bf16") == torch.cuda.is_bf16_supported(including_emulation=False)
 
 
+@pytest.mark.parametrize("train", [{}, {"optimizer": "adam"}, {"recipe": "fast"}], ids=str)
+def test_fp16_is_captured_and_learns_what_fp32_does(train, project, tmp_path, capsys):
+    made = project(train=train)
+    assert made.train(tmp_path / "fp16", *FLAGS, "--precision", "fp16")["device"].endswith("fp16")
+    assert GRAPH in capsys.readouterr().out
+    made.train(tmp_path / "fp32", *FLAGS)
+    assert losses(tmp_path / "fp16") == pytest.approx(losses(tmp_path / "fp32"), rel=0.1)
+
+
 def test_a_step_trains_on_the_images_that_it_is_given(project, tmp_path, monkeypatch):
     made = project()
     graphed = made.module("train").graphed
