@@ -67,7 +67,7 @@ def test_a_card_without_kernels_gets_a_message(gpu, monkeypatch):
 
     gpu("Tesla P100", 6)
     monkeypatch.setattr(torch, "ones", launch)
-    with pytest.raises(InputError, match=r"no kernel image .* device\. Install a torch for cuda:0.*--device cpu"):
+    with pytest.raises(InputError, match=r"no kernel image .* device\. Try another --device, or a torch built"):
         find_device()
     assert find_device("cpu") == CPU
 

@@ -31,7 +31,7 @@ def find_device(name: str | torch.device | None = None) -> torch.device:
         try:
             torch.ones(1, device=name)  # fails if this build of torch has no kernels for the card
         except RuntimeError as error:
-            raise InputError(f"{str(error).splitlines()[0]}. Install a torch for {name}, or try --device cpu") from None
+            raise InputError(f"{str(error).splitlines()[0]}. Try another --device, or a torch built for it") from None
     return torch.device(name)
 
 
