@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .rules.reach import TRAINING
+from .rules.reach import TRAINING, reads_data
 from .spec.formats import FORMATS
 from .spec.inputs import IMAGE, kind_of
 from .spec.problems import Problem
@@ -13,7 +13,7 @@ from .spec.tasks import TASKS
 from .survey.depth import has_deep_images
 
 # The keys of [data] that are fields of the runtime's DataOptions.
-READER_KEYS = {"images", "labels", "val", "test", "group", "rename", "drop", "skip"}
+READER_KEYS = {"images", "labels", "val", "test", "group", "rename", "drop", "skip", "normalize"}
 READER_KEYS |= {key for each in FORMATS.values() for key in each.keys}
 
 
@@ -32,6 +32,8 @@ def data_options(spec: Spec) -> dict[str, Any]:
         options["classes"] = spec.label_names or spec.labels
     if isinstance(spec.labels, dict):
         options["mask_values"] = list(spec.labels.values())
+    if kind_of(spec.input) is not IMAGE and spec.data.format in (None, "arrays"):
+        options["input"] = tuple(spec.input)
     return options | spec.data.model_dump(include=READER_KEYS, exclude_none=True)
 
 
@@ -59,7 +61,8 @@ def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Proble
     unreadable = any(place[:1] in (("data",), ("task",), ("classes",), ("targets",)) for place in reported)
     if unreadable or not TASKS[spec.task].trains:
         return Filled(spec)
-    if (kind := kind_of(spec.input)) is not IMAGE:  # only images are read from `path`
+    kind = kind_of(spec.input)
+    if not reads_data(spec, purpose):
         if spec.labels is None:
             problems.append(Problem((), f"`{labels_key}` is missing", f"Write `{labels_key} = 10` or a list of names."))
         if purpose in TRAINING and spec.data.size is None:
@@ -80,8 +83,20 @@ def fill_from_data(spec: Spec, folder: Path, purpose: str, problems: list[Proble
         problems.append(Problem(place, f"`{labels_key}` is missing{absent}", fix))
     if purpose in TRAINING and spec.data.size is None:
         fix = "Under [data], set `path` to the data set's folder, or `size` to the number of training images."
-        problems.append(Problem(place or ("data",), f"the training rules need the data set's size{absent}", fix))
+        problems.append(
+            Problem(place or ("data",), f"the training rules need the data set's size{absent}", kind.worded(fix))
+        )
     return Filled(spec)
+
+
+def format_of(spec: Spec, root: Path, options: Any) -> str:
+    """The format that the data is in, for a spec that gives none."""
+    from .survey.detect import detect_spec_format
+    from .survey.kinds import format_for
+
+    if (kind := kind_of(spec.input)) is not IMAGE:
+        return format_for(root, kind, options)
+    return detect_spec_format(root, options, "task" in spec.model_fields_set)
 
 
 def read_listing(spec: Spec, root: Path, labels_key: str, lists_files: bool, problems: list[Problem]) -> Filled:
@@ -91,7 +106,6 @@ def read_listing(spec: Spec, root: Path, labels_key: str, lists_files: bool, pro
     from .runtime.common.errors import InputError
     from .runtime.data.manifest import DataOptions
     from .runtime.data.split import training_size
-    from .survey.detect import detect_spec_format
     from .survey.inventory import Inventory
     from .survey.reading import read_checked
 
@@ -100,7 +114,7 @@ def read_listing(spec: Spec, root: Path, labels_key: str, lists_files: bool, pro
     options, val_size = DataOptions(**data_options(spec)), None
     try:
         if spec.data.format is None:
-            data["format"] = detect_spec_format(root, options, "task" in spec.model_fields_set)
+            data["format"] = format_of(spec, root, options)
         if lists_files:
             # A spec that names its format or task has chosen among labels of several kinds.
             is_chosen = bool(spec.data.format) or "task" in spec.model_fields_set

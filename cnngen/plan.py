@@ -14,7 +14,7 @@ from .rules.data import decide_data
 from .rules.decisions import Decision
 from .rules.fast import fast_recipe
 from .rules.layers import decide_network
-from .rules.reach import TRAINING, refuse_idle_keys, unrenderable
+from .rules.reach import TRAINING, reads_data, refuse_idle_keys, unrenderable
 from .rules.settings import AugmentSettings, DataSettings, ModelSettings, TrainSettings
 from .rules.training import decide_training
 from .rules.transfer import Transfer, decide_transfer
@@ -56,10 +56,10 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
     if refusals := list(unrenderable(spec, purpose)):
         raise source.error([*problems, *refusals])
     task, kind = TASKS[spec.task], kind_of(spec.input)
-    reads_images = task.trains and kind is IMAGE
+    reads = reads_data(spec, purpose)
     filled = fill_from_data(spec, source.folder, purpose, problems)
     spec, pins, val_size = (
-        with_depth(filled, source.folder) if purpose in TRAINING and reads_images and not problems else filled
+        with_depth(filled, source.folder) if purpose in TRAINING and kind is IMAGE and not problems else filled
     )
     choice = choose(spec, problems)
     if spec.model.max_parameters or spec.model.max_macs:
@@ -68,7 +68,7 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
         choice = within_budget(spec, choice, problems)
     network = build_network(choice.architecture, problems)
     recipe = fast_recipe(spec, network) if spec.train.recipe == "fast" else {}
-    refuse_idle_keys(spec, problems)
+    refuse_idle_keys(spec, purpose, problems)
     transfer, transfer_decisions = (
         decide_transfer(spec, choice.preset, network, problems) if kind is IMAGE else (None, {})
     )
@@ -76,15 +76,15 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
         **choice.decisions,
         **(decide_network(spec, choice.decisions, network, problems) if network else {}),
         **transfer_decisions,
-        **(decide_data(spec, problems) if reads_images else {}),
+        **(decide_data(spec, problems) if reads else {}),
         **(decide_training(spec, network.min_batch if network else 1, recipe, problems) if task.trains else {}),
-        **(decide_augmentation(spec, recipe, problems) if reads_images else {}),
+        **(decide_augmentation(spec, recipe, problems) if reads else {}),
     }
     decisions = {key: replace(each, reason=kind.worded(each.reason)) for key, each in decisions.items()}
     if spec.data.format and "format" not in source.values.get("data", {}):
         decisions["format"] = Decision(spec.data.format, "rule", "recognised from the data")
     if purpose == "explain" and val_size and spec.data.val is None:  # a project's comment must hold for any --data
-        reason = f"none is held out: the data has its own validation split, of {counted(val_size, 'image')}"
+        reason = f"none is held out: the data has its own validation split, of {counted(val_size, kind.name)}"
         decisions["val"] = Decision(0.0, "rule", reason)
     if purpose in TRAINING and network and not any(op.weights or op.kind == "module" for op in network.ops):
         problems.append(Problem(("model",), "the network has no weights to train", "Add a conv or an fc."))
@@ -97,9 +97,9 @@ def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:
         architecture=choice.architecture,
         network=network,
         model=ModelSettings.pick(decisions),
-        data=DataSettings.pick(decisions) if reads_images else DataSettings.absent(),
+        data=DataSettings.pick(decisions) if reads else DataSettings.absent(),
         train=TrainSettings.pick(decisions) if task.trains else TrainSettings.absent(),
-        augment=AugmentSettings.pick(decisions) if reads_images else AugmentSettings.absent(),
+        augment=AugmentSettings.pick(decisions) if reads else AugmentSettings.absent(),
         decisions=decisions,
         transfer=transfer,
         pins=pins,

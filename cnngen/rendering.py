@@ -10,6 +10,7 @@ from .output.owning import check_owned_names, owned_names, runtime_uses
 from .output.stamps import stamped
 from .output.write import OutputError
 from .plan import Plan, SpecLike, make_plan
+from .spec.inputs import IMAGE
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ def render_script(spec: SpecLike, out: Path | None) -> Rendering:
 def finished(files: dict[str, str], plan: Plan) -> dict[str, str]:
     """The files in the style of [output], each with its hash unless the user owns it."""
     output = plan.spec.output
+    if plan.network.input_kind is not IMAGE:  # its words are longer than "image"
+        from .output.style import at_length
+
+        long = [path for path, text in files.items() if max(map(len, text.split("\n"))) > LINE_LENGTH]
+        files = files | {path: at_length(files[path], LINE_LENGTH) for path in long if path.endswith(".py")}
     if output.header or output.line_length != LINE_LENGTH:
         from .output.style import styled
 

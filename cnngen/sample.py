@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from .runtime.common.errors import InputError
+from .sample_kinds import draw_signals, draw_volumes
 
 SIDE = 64
 IMAGE_COUNT = 360
@@ -27,12 +28,14 @@ class Shape(NamedTuple):
     side: int
 
 
-def draw_sample(folder: Path, task: str) -> str:
+def draw_sample(folder: Path, task: str, kind: str = "image") -> str:
     """Writes the same images every time, in the task's usual layout, and says what it wrote."""
     if task not in WRITERS:
         raise InputError(f'"{task}" is not a task. Choose from {", ".join(WRITERS)}')
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Name a new one")
+    if kind != "image":
+        return (draw_signals if kind == "signal" else draw_volumes)(folder, task)
     labels = WRITERS[task](folder, random.Random(0))
     return f"Drew {IMAGE_COUNT} images of {SIDE}x{SIDE} in {folder}, with {labels}."
 

@@ -20,6 +20,7 @@ LEVELS = [
     "plan",
     "budget pinning",
     "choose survey sample",
+    "sample_kinds",
     "rules",
     "network presets",
     "spec",

@@ -9,7 +9,9 @@ from typing import Any
 import click
 
 from ..runtime.common.errors import InputError, itemised
+from ..spec.fields import MAX_SIDE
 from ..spec.formats import FORMATS
+from ..spec.inputs import KIND_NAMES, kind_of
 from ..spec.tasks import TRAINED_TASKS
 
 TARGETS = click.Choice(("cpu", "gpu", "phone"), case_sensitive=False)
@@ -67,9 +69,14 @@ def mask_values(context: click.Context, option: click.Parameter, given: tuple[st
 def shape(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
     if text is None:
         return None
-    if not re.fullmatch(r"\W*(?:[1-9][0-9]{0,3}(?:[ ,x]+|\W*$)){3}", text):
-        raise click.BadParameter("give the channels, height and width, such as 3,64,64")
-    channels, height, width = map(int, re.findall(r"[0-9]+", text))
+    if not re.fullmatch(r"\W*(?:[1-9][0-9]{0,6}(?:[ ,x]+|\W*$)){2,4}", text):
+        raise click.BadParameter("give the channels, height and width, such as 3,64,64; or C,L or C,D,H,W")
+    sides = tuple(map(int, re.findall(r"[0-9]+", text)))
+    if sides[0] > MAX_SIDE or max(sides[1:]) > kind_of(sides).max_side:
+        raise click.BadParameter(f"a side can be at most {kind_of(sides).max_side:,}")
+    if len(sides) != 3:
+        return sides
+    channels, height, width = sides
     if width <= 4 < min(channels, height):
         raise click.BadParameter(f"the channels come first: {width},{channels},{height}")
     return channels, height, width
@@ -79,9 +86,10 @@ def shape(_context: click.Context, _option: click.Parameter, text: str | None) -
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option("-o", "--out", type=click.Path(path_type=Path), default="spec.toml", show_default=True, help="The spec.")
 @click.option("--task", type=click.Choice(TRAINED_TASKS, case_sensitive=False), help="What to predict.")
+@click.option("--kind", type=click.Choice(KIND_NAMES, case_sensitive=False), help="What arrays hold, if in doubt.")
 @click.option("--columns", multiple=True, callback=names, metavar="A,B", help="A table's target columns.")
 @click.option("--ignore", multiple=True, callback=mask_values, metavar="VALUE", help="Unlabelled mask values, or none.")
-@click.option("--input", callback=shape, metavar="C,H,W", help="The network's input.")
+@click.option("--input", callback=shape, metavar="C,H,W", help="The network's input; or C,L or C,D,H,W.")
 @click.option("--for", "target", type=TARGETS, help="What the spec is tuned for; by default, this machine.")
 @click.option("--preset", help="The network; `cnngen presets` lists them.")
 @click.option("--pretrained/--no-pretrained", default=None, help="From ImageNet; by default, wherever that wins.")

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from ..spec.inputs import KIND_NAMES
 from ..spec.tasks import TRAINED_TASKS
 
 
@@ -10,8 +11,9 @@ from ..spec.tasks import TRAINED_TASKS
 @click.option(
     "--task", type=click.Choice(TRAINED_TASKS, case_sensitive=False), default="classification", show_default=True
 )
-def command(folder: Path, task: str) -> None:
+@click.option("--kind", type=click.Choice(KIND_NAMES, case_sensitive=False), default="image", show_default=True)
+def command(folder: Path, task: str, kind: str) -> None:
     """Draw a small labelled data set, so that anything can be tried offline."""
     from ..sample import draw_sample
 
-    click.echo(draw_sample(folder, task))
+    click.echo(draw_sample(folder, task, kind))

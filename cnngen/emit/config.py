@@ -6,6 +6,7 @@ from typing import Any
 from ..plan import Plan
 from ..rules.augmentation import CHANGES, OFF
 from ..rules.decisions import Decision
+from ..spec.inputs import IMAGE
 from .paths import path_source
 from .text import comment_lines, commented
 
@@ -14,6 +15,10 @@ TILE_FIELDS = [
     "patches: int | None = None  # in an epoch; None covers the images once, with at least 512 and at most 8,192",
     "object_share: float = 0.5  # of the patches are placed on an object, so that rare ones are seen",
 ]
+VOLUME_FIELDS = [
+    "patches: int | None = None  # in an epoch; None covers the volumes once, with at least 128 and at most 512",
+    TILE_FIELDS[1],
+]
 
 
 def config_sections(plan: Plan, out: Path) -> list[list[str]]:
@@ -21,7 +26,7 @@ def config_sections(plan: Plan, out: Path) -> list[list[str]]:
     train = plan.train
     run = [*field("epochs", train.epochs), *field("batch_size", train.batch_size), *field("seed", train.seed)]
     run += field("accumulate", train.accumulate) if train.accumulate.value > 1 else []
-    run += TILE_FIELDS if plan.data.fit.value == "tile" else []
+    run += (TILE_FIELDS if plan.network.input_kind is IMAGE else VOLUME_FIELDS) if plan.data.fit.value == "tile" else []
     if "folds" in plan.spec.output.extras:
         run += ["folds: int | None = None  # cross-validate, with a run for each of so many folds"]
     run += field("freeze", plan.model.freeze, 'Literal["none", "partial", "all"]')

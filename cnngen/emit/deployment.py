@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ..network.network import Network
 from ..plan import Plan
+from ..spec.inputs import IMAGE
 
 PILLOW_MODES = {1: "L", 3: "RGB"}  # for ordinary images; others take the runtime's own decoding
 POOLS = ("max_pool", "avg_pool", "adaptive_avg_pool")
@@ -21,6 +22,7 @@ class Head(NamedTuple):
 def deployment_values(plan: Plan) -> dict[str, Any]:
     task = plan.task
     has_heatmaps = "heatmap" in plan.spec.output.extras and not task.dense  # a mask or a box shows the place already
+    has_heatmaps &= plan.network.input_kind is IMAGE
     has_choice = task.name != "classification" or plan.architecture.labels == 2
     return {
         "dense": task.dense,
@@ -29,7 +31,7 @@ def deployment_values(plan: Plan) -> dict[str, Any]:
         "heatmap_layer": (last_map_reader(plan.network) or "") if has_heatmaps else "",
         "head": head_of(plan.network) if "embed" in plan.spec.output.parts else None,
         "onnx_output": task.onnx_output,
-        "onnx_meaning": task.onnx_meaning,
+        "onnx_meaning": plan.network.input_kind.worded(task.onnx_meaning),
         "mode": None if plan.spec.data.high_depth else PILLOW_MODES.get(plan.network.input[0]),
     }
 

@@ -5,19 +5,22 @@ from itertools import pairwise
 
 from ..pinning import data_options
 from ..plan import Plan
+from ..spec.inputs import IMAGE
 from .config import augment_keys
 
 
 def features_of(plan: Plan) -> set[str]:
     """Its task, its format, its optional parts, the [data] and [augment] keys that are in use, and those named here."""
-    channels = plan.network.input[0]
+    channels, layout = plan.network.input[0], plan.data.format.value
+    is_image = plan.network.input_kind is IMAGE
     derived = {
+        plan.network.input_kind.name: True,
         "two_classes": plan.spec.task == "classification" and plan.architecture.labels == 2,
         "single_score": plan.architecture.single_score,
         "tile": plan.data.fit.value == "tile",
         "grey": channels == 1,
         "alpha_band": channels in (2, 4),
-        "high_depth": bool(plan.spec.data.high_depth) or channels != 3 or plan.data.format.value == "arrays",
+        "high_depth": is_image and (bool(plan.spec.data.high_depth) or channels != 3 or layout == "arrays"),
         "augment": bool(augment_keys(plan)),
         "accumulate": plan.train.accumulate.value > 1,
         "views": bool(plan.train.views.value),
@@ -29,7 +32,7 @@ def features_of(plan: Plan) -> set[str]:
         **{kind: any(op.kind in (kind, "module") for op in plan.network.ops) for kind in ("upsample", "gelu")},
         "huge_model": plan.network.parameters > 100_000_000 or any(op.kind == "module" for op in plan.network.ops),
         "adaptive_pool": any(op.kind in ("adaptive_avg_pool", "module") for op in plan.network.ops),
-        "reordering": has_relu_before_pool(plan),
+        "reordering": is_image and has_relu_before_pool(plan),
     }
     named = {plan.spec.task, plan.data.format.value, *plan.spec.output.parts, *data_options(plan.spec)}
     return {*named, *augment_keys(plan), *(name for name, is_on in derived.items() if is_on)}

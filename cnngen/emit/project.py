@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..plan import Plan
+from ..spec.inputs import IMAGE
 from ..spec.problems import Problem
 from .deployment import deployment_values
 from .features import features_of
@@ -27,6 +28,8 @@ SCRIPTS = {  # each with the optional part that it belongs to, and its job
         "Checks the shapes, the parameter count, the gradients, and that a batch can be learned.",
     ),
 }
+PHOTOS = ("photo.jpg", "more_photos")  # a file and a folder, for the commands in the docs
+EXAMPLES = {"series": ("signals.csv", "more_signals"), "nifti": ("scan.nii.gz", "more_scans")}
 OTHER_JOBS = {
     "model.py": "The network. It imports only torch, so it can be used alone.",
     "constants.py": "The input's shape, how images are fitted to it, and the classes.",
@@ -37,15 +40,15 @@ OTHER_JOBS = {
 
 def project_files(plan: Plan, out: Path, package: bool, owned_scripts: list[str]) -> dict[str, str]:
     """The text of each file, by its path in the project. runtime/ serves the user's `owned_scripts` too."""
-    features = features_of(plan)
+    features, kind = features_of(plan), plan.network.input_kind
     values = shared_values(plan, package, features) | deployment_values(plan) | test_values(plan)
     values |= training_values(plan, out)
-    values["own"] = environment().get_template(f"tasks/{plan.spec.task}.jinja").make_module(values)
+    values["own"] = environment(kind).get_template(f"tasks/{plan.spec.task}.jinja").make_module(values)
     scripts = {path: script(path, values) for path, (extra, _) in SCRIPTS.items() if extra in (None, *features)}
     check_name_is_free(plan, scripts)
     runtime, requirements = runtime_files([*scripts.values(), *owned_scripts], features)
     marker = {"__init__.py": f'"""{plan.spec.name}, with the scripts that train and run it."""\n'} if package else {}
-    jobs = OTHER_JOBS | {path: SCRIPTS[path][1] for path in scripts}
+    jobs = {path: kind.worded(job) for path, job in (OTHER_JOBS | {path: SCRIPTS[path][1] for path in scripts}).items()}
     jobs |= {path: job_of(text) for path, text in (marker | runtime).items()}
     return {
         **marker,
@@ -60,14 +63,17 @@ def project_files(plan: Plan, out: Path, package: bool, owned_scripts: list[str]
 
 def script(path: str, values: dict[str, Any]) -> str:
     """A template lists every import and constant that it might need, and keeps those that it does."""
-    text = environment().get_template(f"{path}.jinja").render(values)
+    text = environment(values["worded_for"]).get_template(f"{path}.jinja").render(values)
     return formatted(without_unused_names(with_features(text, values["features"])))
 
 
 def shared_values(plan: Plan, package: bool, features: set[str]) -> dict[str, Any]:
-    task, spec = plan.spec.task, plan.spec
+    task, spec, kind = plan.spec.task, plan.spec, plan.network.input_kind
     return {
         "features": features,
+        "worded_for": kind,
+        "is_2d": kind is IMAGE,
+        "examples": EXAMPLES.get(plan.data.format.value) or (PHOTOS if kind is IMAGE else ("one.npy", "more")),
         "inlined": partial(inlined, features),
         "tile": "tile" in features,
         "name": spec.name,
@@ -83,7 +89,7 @@ def shared_values(plan: Plan, package: bool, features: set[str]) -> dict[str, An
         "data_flag": "" if spec.data.path else " --data DATA",
         "reader": plan.data.format.value,
         "network": "network" if {"torchrun", "folding"} & features else "head" if "views" in features else "model",
-        "inputs": "features" if "views" in features else "images",
+        "inputs": "features" if "views" in features else f"{kind.name}s",
         "report_imports": sorted([f"{task} import {task.capitalize()}Report", "range_test import range_test"]),
     }
 

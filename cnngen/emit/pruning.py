@@ -2,7 +2,8 @@
 
 The runtime is written, and tested, with every feature on. A comment such as `# only: group or rename` marks the
 statement below it, or inside brackets the line below it, as needed by those features alone. `# only: not torchrun`
-marks a stand-in for a feature, which must do no harm beside it. runtime_files.py then drops what nothing refers to.
+marks a stand-in for a feature, which must do no harm beside it. `# when: signal` marks an `if` that those features
+always take and others never do, so a project gets one branch. runtime_files.py then drops what nothing refers to.
 """
 
 import ast
@@ -12,12 +13,14 @@ from collections.abc import Collection, Iterator, Sequence
 from .text import INDENT, LINE_LENGTH
 
 MARK = re.compile(r" *# only: (.+)")
+BRANCH_MARK = re.compile(r" *# when: (.+)")
 DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 def with_features(source: str, features: Collection[str]) -> str:
     """The source without its marks, and without the marked code of other features."""
+    source = with_branches_taken(source, features)
     lines: list[str | None] = list(source.splitlines())
     marks = {number: mark[1] for number, line in enumerate(lines) if (mark := MARK.fullmatch(line or ""))}
     if not marks:
@@ -31,6 +34,26 @@ def with_features(source: str, features: Collection[str]) -> str:
     for number in unwanted - statements:
         lines[number + 1] = None
     return joined([line for number, line in enumerate(lines) if number not in marks])
+
+
+def with_branches_taken(source: str, features: Collection[str]) -> str:
+    """Puts one branch in the place of each marked `if`. What follows a branch that never falls through goes too."""
+    lines = source.splitlines()
+    marks = [(number, mark[1]) for number, line in enumerate(lines) if (mark := BRANCH_MARK.fullmatch(line))]
+    if not marks:
+        return source
+    number, condition = marks[0]
+    block, node = next(
+        (block, node)
+        for block in blocks_of(ast.parse(source))
+        for node in block
+        if isinstance(node, ast.If) and node.lineno == number + 2
+    )
+    branch = node.body if holds(condition, features) else node.orelse
+    kept = lines[comments_above(branch[0], lines).start : branch[-1].end_lineno] if branch else []
+    last = block[-1] if branch and isinstance(branch[-1], (ast.Return, ast.Raise, ast.While)) else node
+    lines[number : last.end_lineno] = [line.removeprefix(INDENT) for line in kept]
+    return with_branches_taken(joined([*lines]), features)
 
 
 def holds(condition: str, features: Collection[str]) -> bool:

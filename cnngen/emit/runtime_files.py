@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from .pruning import IMPORTS, names_bound, with_features, with_names
+from .wording import kind_among, reworded
 
 PACKAGE = Path(__file__).parent.parent
 OWN_MODULES = {"constants", "model", "predict", "runtime", "train"}
@@ -14,6 +15,7 @@ REQUIREMENTS = {  # where pip's name or the minimum version says more than the i
     "torch": "torch>=2.9",
     "numpy": "numpy>=1.26",
     "PIL": "pillow>=11.3",  # the first whose wheels read AVIF
+    "nibabel": "nibabel>=5",
     "yaml": "pyyaml",
 }
 
@@ -61,14 +63,14 @@ def runtime_files(scripts: Iterable[str], features: Collection[str]) -> tuple[di
     """The runtime code that the scripts reach, by path; and the lines of requirements.txt."""
     modules: dict[str, Module] = {}
     pending = [dotted for script in (Module(text, ()) for text in scripts) for dotted in script.follow(script.tree)]
-    seen: set[Dotted] = set()
+    seen, kind = set[Dotted](), kind_among(features)
     while pending:
         if (dotted := pending.pop()) in seen:
             continue
         seen.add(dotted)
-        for path, rest in files_along(dotted):
-            if path not in modules:
-                source = with_features((PACKAGE / path).read_text(encoding="utf-8"), features)
+        for original, rest in files_along(tuple("images" if part == f"{kind.name}s" else part for part in dotted)):
+            if (path := reworded(original, kind)) not in modules:
+                source = reworded(with_features((PACKAGE / original).read_text(encoding="utf-8"), features), kind)
                 modules[path] = module = Module(source, tuple(path.split("/")[:-1]))
                 pending += [each for node in module.tree.body if not names_bound(node) for each in module.follow(node)]
             pending += modules[path].use(rest[0], rest[1:]) if rest else ()

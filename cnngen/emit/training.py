@@ -57,6 +57,8 @@ def explained(statement: str, reason: str) -> list[str]:
 
 def constants(plan: Plan, out: Path) -> list[str]:
     options = {name: repr(value) for name, value in data_options(plan.spec).items()} | {"classes": "CLASSES"}
+    if options.pop("input", None) and plan.data.format.value == "arrays":
+        options["input"] = "INPUT"
     lines = [] if plan.spec.data.val else comment_lines(plan.data.val.reason.capitalize())
     lines.append(f"DATA_OPTIONS = DataOptions({', '.join(f'{name}={value}' for name, value in options.items())})")
     if plan.network.grids:

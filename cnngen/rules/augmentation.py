@@ -1,14 +1,17 @@
 """How training images are varied."""
 
+import re
 from collections.abc import Mapping
 
+from ..spec.inputs import IMAGE, SIGNAL, kind_of
 from ..spec.mirrors import mirrored_classes
 from ..spec.problems import Problem
 from ..spec.schema import Spec
 from .decisions import Decider, Decision, Rule
 
 OFF = "off unless asked for"
-CHANGES = ("flip", "rotate", "shift", "zoom", "mosaic", "brightness", "contrast", "saturation")
+CHANGES = ("flip", "rotate", "shift", "zoom", "mosaic", "brightness", "contrast", "saturation", "gain", "noise")
+SIDE_WORD = re.compile(r"(?i:left|right)|(?<![A-Za-z])[LRlr](?![A-Za-z])")
 
 
 def decide_augmentation(spec: Spec, recipe: Mapping[str, Rule], problems: list[Problem]) -> dict[str, Decision]:
@@ -17,6 +20,14 @@ def decide_augmentation(spec: Spec, recipe: Mapping[str, Rule], problems: list[P
         for key in ("content", *CHANGES):
             augment.refuse_unused(key, "with `enabled = false`")
         return augment.decisions
+    if (kind := kind_of(spec.input)) is not IMAGE:
+        for key in ("content", "mosaic", "brightness", "contrast", "saturation", *["rotate"] * (kind is SIGNAL)):
+            augment.refuse_unused(key, f"for {kind.name}s")
+        (decide_for_signals if kind is SIGNAL else decide_for_volumes)(augment, spec)
+        decide_amplitude(augment, spec)
+        return augment.decisions
+    for key in ("gain", "noise"):
+        augment.refuse_unused(key, "for images", "set `brightness` and `contrast`")
     content = augment.decide("content", "photo", "the default")
     decide_geometry(augment, spec, content)
     channels = spec.input[0]
@@ -26,6 +37,44 @@ def decide_augmentation(spec: Spec, recipe: Mapping[str, Rule], problems: list[P
         elif augment.guard(key, 0.0, f"colour jitter does not suit {channels}-channel images"):
             augment.refuse_unused(key, f"on {channels}-channel images")
     return augment.decisions
+
+
+def decide_for_signals(augment: Decider, spec: Spec) -> None:
+    """A recipe's amounts are for images, so these are all guards."""
+    if augment.guard("flip", False, "a signal means something else backwards") in ("vertical", "both"):
+        augment.refuse("flip", "a signal has only one axis", 'Write "horizontal" to reverse it.')
+    if spec.task == "regression":
+        augment.guard("shift", 0.0, "regression targets may be times")
+    else:
+        augment.guard("shift", 0.05, "recordings start a little early or late")
+    augment.guard("zoom", 0.0, "it would change every frequency")
+
+
+def decide_for_volumes(augment: Decider, spec: Spec) -> None:
+    names = spec.label_names or ["0"]
+    if spec.task == "regression":
+        for key, off in (("flip", False), ("rotate", 0.0), ("shift", 0.0), ("zoom", 0.0)):
+            augment.guard(key, off, "regression targets may be positions or sizes")
+        return
+    if mirrored_classes(names) or any(map(SIDE_WORD.search, names)):
+        augment.guard("flip", False, "some classes have sides")
+    elif any(name.lstrip("-").isdecimal() for name in names):
+        augment.guard("flip", False, "the classes have no names, and may have sides")
+    elif spec.data.format == "arrays":
+        augment.guard("flip", False, "an array does not say which axis runs from left to right")
+    else:
+        augment.guard("flip", "horizontal", "left and right are swapped, since no class has a side")
+    augment.guard("rotate", 10.0, "degrees, within each slice; people lie a little askew")
+    augment.guard("shift", 0.05, "the field of view varies")
+    augment.guard("zoom", 0.1, "bodies differ in size")
+
+
+def decide_amplitude(augment: Decider, spec: Spec) -> None:
+    if spec.task == "regression":
+        augment.guard("gain", 0.0, "regression targets may be amplitudes")
+    else:
+        augment.guard("gain", 0.1, "instruments differ in gain")
+    augment.guard("noise", 0.0, OFF)
 
 
 def decide_geometry(augment: Decider, spec: Spec, content: str) -> None:

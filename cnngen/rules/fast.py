@@ -4,12 +4,14 @@ from math import ceil, prod
 
 from ..network.graph import Op
 from ..network.network import Network
+from ..spec.inputs import IMAGE, SIGNAL, kind_of
 from ..spec.schema import Spec
+from .data import is_tiled
 from .decisions import Rule
 from .fine_tuning import fine_tuning_recipe
 
 EPOCHS = 30
-MIN_UPDATES = 300
+MIN_UPDATES, SIGNAL_UPDATES = 300, 900
 STEPS_PER_EPOCH = 80  # the batch is the largest power of two that leaves about this many
 MIN_BATCH, MAX_BATCH = 16, 512
 MAX_PIXELS = 2**22  # in a batch, so that it fits an ordinary GPU
@@ -38,6 +40,16 @@ BY_TASK: dict[str, dict[str, Rule]] = {
         "shift": (0.1, "things come in many places"),
     },
 }
+BY_KIND: dict[str, dict[str, dict[str, Rule]]] = {
+    "signal": {},
+    "volume": {
+        "classification": {"epochs": (20, "a short run; --epochs lengthens it, and the schedule follows")},
+        "segmentation": {
+            "epochs": (12, "a short run; --epochs lengthens it, and the schedule follows"),
+            "batch_size": (2, "a patch has voxels enough to steady the gradient, so the steps can be many"),
+        },
+    },
+}
 
 
 def fast_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
@@ -60,11 +72,14 @@ def fast_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
     if spec.model.weights:  # the optimizer and its rate are for weights that start at random
         recipe = {key: rule for key, rule in recipe.items() if key not in ("optimizer", "lr")}
         recipe |= fine_tuning_recipe(spec, network)
+    if (kind := kind_of(spec.input)) is not IMAGE:
+        recipe |= BY_KIND[kind.name].get(spec.task, {})
     if size := spec.data.size:
-        recipe["batch_size"] = batch_size(spec, size)
-        steps = ceil(MIN_UPDATES / recipe["epochs"][0])
-        if spec.data.fit != "tile" and size // (spec.train.batch_size or recipe["batch_size"][0]) < steps:
-            recipe["min_steps"] = (steps, f"in an epoch, so that {size:,} images still get {MIN_UPDATES} updates")
+        recipe.setdefault("batch_size", batch_size(spec, size))
+        updates = SIGNAL_UPDATES if kind is SIGNAL else MIN_UPDATES
+        steps = ceil(updates / recipe["epochs"][0])
+        if not is_tiled(spec) and size // (spec.train.batch_size or recipe["batch_size"][0]) < steps:
+            recipe["min_steps"] = (steps, f"in an epoch, so that {size:,} images still get {updates} updates")
     return recipe
 
 

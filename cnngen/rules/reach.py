@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from ..spec.formats import formats_for
 from ..spec.inputs import IMAGE, kind_of
 from ..spec.problems import Problem
 from ..spec.schema import Spec
@@ -19,12 +20,18 @@ def unrenderable(spec: Spec, purpose: str) -> Iterator[Problem]:
         yield Problem(("task",), f"detection finds boxes in images, and `input` is a {kind.name}", fix)
     elif not TASKS[spec.task].trains and purpose in TRAINING:
         yield Problem(("task",), f"{spec.task} has no labels and no loss, so there is no {purpose} for it", f"{alone}.")
-    elif kind is not IMAGE and purpose == "project":
+    elif TASKS[spec.task].trains and not reads_data(spec, purpose) and purpose == "project":
         fix = f"`-o train.py --script` gives one file that trains on your own Datasets, and {alone}."
-        yield Problem(("input",), f"a project reads only images, and `input` is a {kind.name}", fix)
+        yield Problem(("task",), f"a project reads no {kind.name}s for {spec.task}", fix)
 
 
-def refuse_idle_keys(spec: Spec, problems: list[Problem]) -> None:
+def reads_data(spec: Spec, purpose: str) -> bool:
+    """Whether [data] and [augment] apply. A script reads only images."""
+    kind = kind_of(spec.input)
+    return bool(formats_for(spec.task, kind.name)) and (kind is IMAGE or purpose != "script")
+
+
+def refuse_idle_keys(spec: Spec, purpose: str, problems: list[Problem]) -> None:
     """Reports the keys that do nothing for this task or this kind of input."""
     kind, model = kind_of(spec.input), Decider("model", spec.model, problems)
     if kind is not IMAGE and spec.model.weights is not None:
@@ -32,13 +39,15 @@ def refuse_idle_keys(spec: Spec, problems: list[Problem]) -> None:
         model.refuse("weights", f"`weights` loads only networks for images, and `input` is a {kind.name}", fix)
     elif kind is not IMAGE:
         model.refuse_unused("freeze", "without `weights`")
+    if kind is not IMAGE and "heatmap" in spec.output.extras and "extras" in spec.output.model_fields_set:
+        problems.append(Problem(("output", "extras"), f"there are no heatmaps of {kind.name}s", 'Remove "heatmap".'))
     if not TASKS[spec.task].trains:
         why = f"for {spec.task}, which is a model alone"
         if kind is IMAGE and spec.model.weights is not None:
             model.refuse_unused("freeze", why)
         for name in ("data", "train", "augment"):
             refuse_table(spec, name, why, problems)
-    elif kind is not IMAGE:
+    elif not reads_data(spec, purpose):
         why = f"for {kind.name}s, which your own Datasets read and augment"
         refuse_table(spec, "data", why, problems, kept={"path", "size"})
         refuse_table(spec, "augment", why, problems, kept=() if spec.augment.enabled else {"enabled"})

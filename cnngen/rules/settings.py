@@ -88,3 +88,5 @@ class AugmentSettings(Settings):
     brightness: Decision[float] = ZERO
     contrast: Decision[float] = ZERO
     saturation: Decision[float] = ZERO
+    gain: Decision[float] = ZERO
+    noise: Decision[float] = ZERO

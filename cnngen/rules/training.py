@@ -7,6 +7,7 @@ from ..runtime.training.freezing import needs_new_filters
 from ..spec.problems import Problem, shown, suggest
 from ..spec.schema import Spec
 from ..spec.tasks import TASKS
+from .data import is_tiled
 from .decisions import Decider, Decision, Rule
 
 DEFAULT_EPOCHS = 100
@@ -30,7 +31,7 @@ def decide_training(
     train = Decider("train", spec.train, problems, recipe)
     train.decide("recipe", "rules", "the default")
     decide_optimizer(train, spec.data.size, pretrained=spec.model.weights is not None)
-    decide_batch_size(train, spec.data.size, min_batch, is_tiled=spec.data.fit == "tile")
+    decide_batch_size(train, spec.data.size, min_batch, is_tiled(spec))
     decide_fine_tuning(train, spec)
     decide_schedule(train)
     decide_loss(train, spec)
@@ -74,7 +75,7 @@ def decide_optimizer(train: Decider, size: int | None, pretrained: bool) -> None
         train.refuse_unused("momentum", f"with {optimizer}{why}", 'set `optimizer = "sgd"`')
 
 
-def decide_batch_size(train: Decider, size: int | None, min_batch: int, is_tiled: bool) -> None:
+def decide_batch_size(train: Decider, size: int | None, min_batch: int, has_tiles: bool) -> None:
     if size is None and not train.given("batch_size"):
         return
     images = size or 0
@@ -87,7 +88,7 @@ def decide_batch_size(train: Decider, size: int | None, min_batch: int, is_tiled
     elif batch < min_batch * parts:
         message = "batch norm would get a single value for each channel, on which it cannot train"
         train.refuse("batch_size", message, f"Use a batch of {2 * parts} or more, or a larger `input`.")
-    elif size and size < batch and not is_tiled:
+    elif size and size < batch and not has_tiles:
         train.guard("batch_size", max(size, min_batch * parts), f"there are only {size} training images")
 
 

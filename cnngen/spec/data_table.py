@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from pydantic import Field
+
 from .fields import AnyCase, Count, MaskValue, Names, OneOrMany, PathText, Positive, Share, Table, Text, key
 from .formats import FORMATS
 
@@ -29,6 +31,12 @@ class Data(Table):
     threshold: Positive | None = key("Mask values from this one up are one class, and the rest is background.")
     skip: Annotated[list[PathText], OneOrMany] | None = key("Files and folders not to read; * stands for any text.")
     high_depth: bool | None = key("Whether images may have over 8 bits a value. If left out, the data is looked at.")
+    normalize: Annotated[Literal["each", "dataset"], AnyCase] | None = key(
+        "Whether each signal or volume is standardised by itself. If left out, MR volumes are."
+    )
+    spacing: Annotated[list[Positive], Field(min_length=3, max_length=3)] | None = key(
+        "The millimetres between voxels that NIfTI files are resampled to. If left out, the training median."
+    )
     fit: Annotated[Literal["crop", "pad", "stretch", "tile"], AnyCase] | None = key(
         "How other shapes become `input`. With tile, it is a patch of images that keep their size."
     )

@@ -11,6 +11,7 @@ class Format:
     expects: str  # what the data folder holds, for messages
     tasks: tuple[str, ...]  # the usual one first
     keys: tuple[str, ...] = ()  # the keys of [data] that are its own
+    kinds: tuple[str, ...] = ("image",)  # of input
 
     suffixes: tuple[str, ...] = ()  # of its label files
     contents: str = ""  # a regular expression that is found near the start or the end of a label file
@@ -32,7 +33,22 @@ FORMATS: dict[str, Format] = {
             suffixes=(".csv", ".tsv", ".txt"),
         ),
         Format(
+            name="series",
+            expects="a signal and its label on each row",
+            tasks=WHOLE_IMAGE_TASKS,
+            keys=("columns",),
+            kinds=("signal",),
+        ),
+        Format(
+            name="nifti",
+            expects="NIfTI files",
+            tasks=(*WHOLE_IMAGE_TASKS, "segmentation"),
+            keys=("columns", "ignore", "spacing"),
+            kinds=("volume",),
+        ),
+        Format(
             name="arrays",
+            kinds=("signal", "image", "volume"),
             expects="arrays",
             tasks=WHOLE_IMAGE_TASKS,
             suffixes=(".npz", ".npy", "ubyte", "ubyte.gz", ".idx", ".idx.gz", ".idx1", ".idx1.gz", ".idx3", ".idx3.gz"),
@@ -73,6 +89,6 @@ FORMATS: dict[str, Format] = {
 }
 
 
-def formats_for(task: str | None) -> list[Format]:
-    """Those that serve a task, or all of them."""
-    return [each for each in FORMATS.values() if task in (None, *each.tasks)]
+def formats_for(task: str | None, kind: str = "image") -> list[Format]:
+    """Those that serve a task, or any task, for one kind of input."""
+    return [each for each in FORMATS.values() if task in (None, *each.tasks) and kind in each.kinds]

@@ -36,6 +36,7 @@ class InputKind:
             return text
         text = re.sub(r"\b(\d+)x\1\b", r"\1-tap" if self is SIGNAL else r"\1x\1x\1", text)
         text = re.sub(r"\bimage(?=s?\b)", self.name, re.sub(r"\ban image\b", "a image", text))
+        text = re.sub(r"\bImage(?=s?\b)", self.name.capitalize(), text)
         return re.sub(r"\bpixel(?=s?\b)", self.cell, text).replace(IMAGE.letters, self.letters)
 
 
@@ -43,6 +44,7 @@ SIGNAL = InputKind("signal", ("length",), "step", ("step",), "linear", MAX_LENGT
 IMAGE = InputKind("image", ("height", "width"), "pixel", ("row", "column"), "bilinear")
 VOLUME = InputKind("volume", ("depth", "height", "width"), "voxel", ("slice", "row", "column"), "trilinear")
 INPUT_KINDS = {len(kind.axes): kind for kind in (SIGNAL, IMAGE, VOLUME)}
+KIND_NAMES = {kind.name: kind for kind in INPUT_KINDS.values()}
 
 
 def kind_of(shape: Sequence[int]) -> InputKind:

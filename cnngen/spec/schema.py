@@ -82,6 +82,8 @@ class Augment(Table):
     brightness: Fraction | None = key("The largest change of brightness, as a fraction.")
     contrast: Fraction | None = key("The largest change of contrast, as a fraction.")
     saturation: Fraction | None = key("The largest change of saturation, as a fraction.")
+    gain: Fraction | None = key("Signals and volumes: the largest change of amplitude, as a fraction.")
+    noise: Fraction | None = key("Signals and volumes: the most noise, as a share of the standard deviation.")
 
 
 class Output(Table):

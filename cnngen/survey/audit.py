@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..rules.data import usual_fit
 from ..runtime.common.errors import InputError, counted, first_few
 from ..runtime.common.workers import each
 from ..runtime.data.manifest import DataOptions, Manifest, Sample
@@ -18,10 +19,12 @@ from ..runtime.data.sameness import SIGNATURE, same_pictures, without_lumps
 from ..runtime.data.split import require_boxes, with_held_out, without_twins
 from ..runtime.images.decoding import load
 from ..runtime.images.geometry import IGNORED, Shape, Size, placement
-from ..spec.tasks import TASKS
+from ..spec.formats import FORMATS
+from ..spec.inputs import kind_of
 from .accounting import UnusedFiles
 from .audit_report import Audit, Boxes, Finding
 from .inventory import Inventory
+from .kinds import notes_for
 from .reading import read_checked
 
 IMBALANCE = 10  # the largest class over the smallest
@@ -49,7 +52,7 @@ class Seen(NamedTuple):
         return self.signature[:16]
 
 
-def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape, fit: str | None = None) -> Audit:
+def audit(dataset_root: Path, format: str, options: DataOptions, shape: Any, fit: str | None = None) -> Audit:
     if not dataset_root.exists():
         raise InputError(f"the data folder {dataset_root} does not exist")
     try:
@@ -59,10 +62,13 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape, f
         bad_labels = Finding("bad_labels", f"The data cannot be read: {heading.rstrip(':')}", faults)
         if isinstance(error, UnusedFiles):
             bad_labels = Finding("unused_files", heading.rstrip(":"), faults)
-        damaged = Finding("unreadable", UNREADABLE, _undecodable(dataset_root, options) if format != "arrays" else [])
+        damaged = Finding(
+            "unreadable", UNREADABLE, _undecodable(dataset_root, options) if FORMATS[format].kinds == ("image",) else []
+        )
         return Audit(errors=[bad_labels, damaged] if damaged.items else [bad_labels])
 
-    fit = fit or TASKS[options.task].fit
+    kind = kind_of(shape)
+    fit = fit or usual_fit(options.task, kind)[0]
     seen, unreadable = _decode(manifest, shape, fit)
     signatures = np.frombuffer(bytes.fromhex("".join(image.signature for image in seen)), SIGNATURE)
     pictures = same_pictures(signatures, [image.sample.name for image in seen]) if seen else np.empty(0, int)
@@ -100,9 +106,9 @@ def audit(dataset_root: Path, format: str, options: DataOptions, shape: Shape, f
         targets=_targets(manifest) if options.task == "regression" else {},
         sizes=_extremes([image.size for image in seen]),
         boxes=_boxes(manifest, seen, shape, fit) if options.task == "detection" else {},
-        notes=manifest.notes,
-        errors=[finding for finding in errors if finding.items],
-        warnings=[finding for finding in warnings if finding.items],
+        notes=notes_for(kind, manifest),
+        errors=[replace(finding, message=kind.worded(finding.message)) for finding in errors if finding.items],
+        warnings=[replace(finding, message=kind.worded(finding.message)) for finding in warnings if finding.items],
     )
 
 
@@ -217,5 +223,5 @@ def _boxes(manifest: Manifest, seen: list[Seen], shape: Shape, fit: str) -> dict
 
 
 def _extremes(sizes: list[Size]) -> dict[str, Size]:
-    sizes = sorted(sizes, key=lambda size: size[0] * size[1])
+    sizes = sorted(sizes, key=lambda size: np.prod(size))
     return {"smallest": sizes[0], "median": sizes[len(sizes) // 2], "largest": sizes[-1]} if sizes else {}

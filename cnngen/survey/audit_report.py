@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from ..runtime.common.errors import counted, itemised
 from ..runtime.images.geometry import Size
+from ..spec.inputs import IMAGE, InputKind
 
 
 @dataclass(frozen=True)
@@ -44,27 +45,27 @@ class Audit:
     def as_json(self) -> str:
         return json.dumps({"failed": self.failed, **asdict(self)}, indent=2)
 
-    def as_text(self) -> str:
+    def as_text(self, kind: InputKind = IMAGE) -> str:
         ranges = [
             f"{name}: from {t['min']:g} to {t['max']:g}, mean {t['mean']:.4g}" for name, t in self.targets.items()
         ]
-        sizes = ", ".join(f"{which} {height}x{width}" for which, (height, width) in self.sizes.items())
+        sizes = ", ".join(f"{which} {'x'.join(map(str, size))}" for which, size in self.sizes.items())
         findings = [("warning", finding) for finding in self.warnings] + [("error", finding) for finding in self.errors]
         paragraphs = [
             "\n".join(self.notes),
-            self._class_table(),
+            self._class_table(kind),
             self._box_table(),
             "\n".join(ranges),
-            f"Sizes (height x width): {sizes}" if sizes else "",
+            f"Sizes ({' x '.join(kind.axes)}): {sizes}" if sizes else "",
             *(itemised(f"{level}: {finding.message}", finding.items) for level, finding in findings),
             f"{counted(len(self.errors), 'error')}, {counted(len(self.warnings), 'warning')}",
         ]
         return "\n\n".join(filter(None, paragraphs))
 
-    def _class_table(self) -> str:
+    def _class_table(self, kind: InputKind) -> str:
         if not self.classes:
             return ""
-        rows = [("Images of", [*self.images])]
+        rows = [(f"{kind.name.capitalize()}s of", [*self.images])]
         rows += [(name, [f"{count:,}" for count in counts.values()]) for name, counts in self.classes.items()]
         return _table(rows)
 

@@ -10,11 +10,15 @@ from ..runtime.common.errors import InputError, first_few
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.questions import as_toml
 from ..runtime.data.split import training_size
-from ..runtime.images.geometry import Shape
+from ..spec.formats import FORMATS
+from ..spec.inputs import IMAGE, KIND_NAMES, InputKind, kind_of, likely_mistake
 from ..spec.mirrors import mirrored_classes
 from ..spec.tasks import TASKS
+from .inventory import Inventory
+from .kinds import kind_in
+from .other_kinds import choose_network, settle_other
 from .pictures import look_at
-from .settling import settle
+from .settling import Reading, settle
 from .starting import Start, choose_input, choose_start, known_preset, this_machine
 from .tiling import choose_tiles, start_for_tiles
 
@@ -50,7 +54,8 @@ def propose_spec(
     *,
     task: str | None = None,
     format: str | None = None,
-    input: Shape | None = None,
+    kind: str | None = None,
+    input: Any = None,
     preset: str | None = None,
     pretrained: bool | None = None,
     target: str | None = None,
@@ -62,7 +67,12 @@ def propose_spec(
     """
     preset = known_preset(preset) if preset else None
     given = {key: value for key, value in given.items() if value is not None}
-    reading = settle(data, format, task, DataOptions(**given), is_void_settled="ignore" in given)
+    if (found := _kind_of_data(data, kind, format, input, DataOptions(**given))) is IMAGE:
+        reading = settle(data, format, task, DataOptions(**given), is_void_settled="ignore" in given)
+    elif pretrained:
+        raise InputError(f"--pretrained: cnngen has no weights for {found.name}s. Leave the flag out")
+    else:
+        reading = settle_other(data, found, format, task, DataOptions(**given, input=input or ()))
     options, manifest = reading.options, reading.manifest
     if options.task == "classification" and len(manifest.classes) < 2:
         raise InputError(f"classification needs two classes or more, but {data} has only {first_few(manifest.classes)}")
@@ -74,6 +84,8 @@ def propose_spec(
         f"Task: {options.task}; {noun} ({len(manifest.classes)}): {first_few(manifest.classes)}",
     ]
 
+    if found is not IMAGE:
+        return _for_other_kind(found, reading, findings, _relative(data, spec_path.parent), input, preset, target)
     size, pictures = training_size(manifest, options), look_at(manifest)
     machine = target or this_machine()
     start = choose_start(options.task, machine, pictures, size, preset, pretrained)
@@ -108,6 +120,63 @@ def propose_spec(
         "\n[augment]",
         f"flip = false  # {mirrors} may be mirror images" if mirrors else "",
         '# content = "text"  # for digits, letters and signs, which must not be flipped; or "overhead"',
+    ]
+    return Proposal("\n".join(filter(None, lines)) + "\n", findings)
+
+
+def _kind_of_data(data: Path, name: str | None, format: str | None, input: Any, options: DataOptions) -> InputKind:
+    kinds = FORMATS[format].kinds if format else ()
+    if name or len(kinds) == 1:
+        kind = KIND_NAMES[name or kinds[0]]
+    else:
+        inventory = Inventory(data, options) if data.exists() else None
+        kind = kind_in(inventory, options) if inventory else IMAGE
+        if input and inventory and any(file.name.lower().endswith((".npy", ".npz")) for file in inventory.others):
+            kind = kind if inventory.image_folders else kind_of(input)
+    if input and kind_of(input) is not kind:
+        raise InputError(f"{data} holds {kind.name}s, so --input needs the channels, {', '.join(kind.axes)}")
+    return kind
+
+
+def _for_other_kind(
+    kind: InputKind,
+    reading: Reading,
+    findings: list[str],
+    path: str,
+    input: Any,
+    preset: str | None,
+    target: str | None,
+) -> Proposal:
+    machine = target or this_machine()
+    network, reading = choose_network(kind, reading, machine, input)
+    options, manifest, preset = reading.options, reading.manifest, preset or network.preset
+    params = network.params if preset == network.preset else {}
+    findings += [f"The arrays are read as {kind.name}s; --kind chooses otherwise"] * (reading.format == "arrays")
+    findings.append(f"Tuned for: {machine}" + ("" if target else ", as this machine is; --for chooses another"))
+    findings += [f"Input: {'x'.join(map(str, network.shape))}, {network.reason}", f"Preset: {preset}, from scratch"]
+    scaling = {
+        "each": "each is standardised by itself",
+        "dataset": 'levels keep their meaning; "each" standardises each',
+    }
+    lines = [
+        f"# Written by `cnngen init --for {machine}`. `cnngen explain` shows what follows from it.",
+        _line("task", options.task),
+        _line("input", network.shape, f"channels, {', '.join(kind.axes)}: {network.reason}"),
+        _line("input_kind", likely_mistake(network.shape) and kind.name),
+        _classes_line(TASKS[options.task].labels_key, manifest),
+        "\n[model]",
+        _line("preset", preset),
+        "\n[params]" if params else "",
+        *(_line(key, *value) for key, value in params.items()),
+        "\n[data]",
+        _line("path", path, "relative to this file"),
+        _line("format", reading.format),
+        _line("size", training_size(manifest, options), f"training {kind.name}s, after any are held out"),
+        _line("normalize", options.normalize, scaling[str(options.normalize)]),
+        _line("spacing", options.spacing, "millimetres between voxels; every file is resampled to this"),
+        *(_line(key, getattr(options, key), kind.worded(comment)) for key, comment in READER_KEYS.items()),
+        "\n[train]",
+        _line("recipe", "fast", 'or "rules", the conventional settings'),
     ]
     return Proposal("\n".join(filter(None, lines)) + "\n", findings)
 

@@ -23,7 +23,7 @@ from .plausibility import check_plausible
 def read_checked(inventory: Inventory, format: str, options: DataOptions, *, allow_rivals: bool = False) -> Manifest:
     """Where the spec gives no `classes`, they are checked for sense, and named from any list of them in the data."""
     require_task(format, options.task)
-    if format == "arrays":
+    if format in ("arrays", "series", "nifti"):
         return reader_for(format)(inventory.path, options)
     if format == "masks":
         manifest = _read_masks(inventory, options)

@@ -8,7 +8,7 @@ from ..runtime.common.errors import InputError, first_few
 from ..runtime.common.files import is_image, scan
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers import arrays
-from ..spec.formats import FORMATS
+from ..spec.formats import FORMATS, formats_for
 from .accounting import UnusedFiles
 from .answers import Evident, with_settings
 from .detect import detect_format, require_data, require_task, task_of_annotations
@@ -31,9 +31,9 @@ class Reading:
 def settle(data: Path, format: str | None, task: str | None, options: DataOptions, is_void_settled: bool) -> Reading:
     require_data(data)
     inventory = Inventory(data, options)
-    given = [key for each in FORMATS.values() for key in each.keys if getattr(options, key) not in (None, ())]
+    given = [key for each in formats_for(None) for key in each.keys if getattr(options, key) not in (None, ())]
     is_chosen = bool(format or task or given or options.labels)
-    format = format or next((each.name for each in FORMATS.values() if set(each.keys) & set(given)), None)
+    format = format or next((each.name for each in formats_for(None) if set(each.keys) & set(given)), None)
     format = format or _format_of_labels(inventory, options, task) or detect_format(inventory, task)
     if task:
         require_task(format, task)

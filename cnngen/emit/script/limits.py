@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...plan import Plan, SpecLike, make_plan
+from ...rules.reach import reads_data
 from ...rules.settings import TrainSettings
 from ...rules.training import decide_training
 from ...spec.inputs import IMAGE
@@ -59,7 +60,7 @@ def unsupported(plan: Plan) -> list[Problem]:
         message = f"a script cannot train {plan.spec.task}"
         return [Problem(("task",), message, "Render a project, without --script.")]
     problems = [*unsupported_keys(plan), *unsupported_data(plan), *unsupported_model(plan)]
-    if plan.network.input_kind is IMAGE:
+    if reads_data(plan.spec, "project"):
         return problems
     return [replace(problem, fix=problem.fix.replace(f", or {PROJECT}", "")) for problem in problems]  # there is none
 

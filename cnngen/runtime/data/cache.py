@@ -35,6 +35,8 @@ def cached(manifest: Manifest, shape: Shape, fit: str, folder: Path | None = Non
     slot = digest(ascii((FORMAT, str(manifest.root.resolve()), shape, fit)).encode())
     # only: high_depth
     slot = digest(f"{slot} as stored".encode()) if manifest.as_stored else slot
+    # only: signal or volume
+    slot = digest(f"{slot} {manifest.reading!a}".encode()) if manifest.reading else slot
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder / f"{slot}.lock", is_singleton=True):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,12 +38,19 @@ class DataOptions:
     rename: Mapping[str, str] = field(default_factory=dict)
     # only: rename or drop or not folders
     drop: Sequence[str] = ()
-    # only: masks
+    # only: masks or nifti
     ignore: Sequence[int | str] = ()  # mask values or colours that are not scored
     # only: masks
     threshold: float | None = None  # mask values from this one up are one class, and the rest is background
     # only: skip
     skip: Sequence[str] = ()  # files and folders under the root that are not read; "*" stands for any text
+    # only: signal or volume
+    normalize: str | None = None  # "each" standardises each image by itself; "dataset" keeps their levels apart
+    # only: nifti
+    spacing: Sequence[float] | None = None  # the millimetres between voxels; by default the training median
+    # only: signal or volume
+    # only: arrays
+    input: Sequence[int] = ()  # tells an array's channels from its other axes; a 0 is not known yet
 
 
 class Box(NamedTuple):
@@ -86,16 +93,18 @@ class Sample(NamedTuple):
     # only: detection
     boxes: tuple[Box, ...] = ()  # detection
     group: str | None = None  # samples that share a group stay in one split
-    # only: arrays
+    # only: arrays or series
     position: int | None = None  # which of the file's images it is, where a file holds many
     # only: masks
     # only: labels
     layers: tuple[tuple[str, int], ...] = ()  # several masks, each with its class, or -1 for its own values
     # only: segmentation
     # only: not masks
+    # only: image
     regions: tuple[Region, ...] = ()  # in place of a mask; `mask` is then the file that they are from
     # only: segmentation
     # only: not masks
+    # only: image
     frame: Frame | None = None
 
     # only: segmentation
@@ -123,6 +132,7 @@ class Sample(NamedTuple):
             return [box.label for box in self.boxes]
         # only: segmentation
         # only: not masks
+        # only: image
         if self.regions:
             return [region.label for region in self.regions if region.label != IGNORED]
         # only: multilabel
@@ -142,13 +152,18 @@ class Manifest:
     # only: segmentation
     # It goes to worker processes and into the cache's key, so it must pickle and have a stable repr.
     read_mask: Callable[[Sample], np.ndarray] | None = None  # class indices or IGNORED, at the image's own size
+    # only: signal or volume
+    read_values: Callable[[Sample], np.ndarray] | None = None  # (*axes, C), before they are fitted to the input
+    # only: signal or volume
+    reading: dict[str, Any] = field(default_factory=dict)  # the settings that prediction must read its input by
     # only: arrays
+    # only: image
     read_pixels: Callable[[Sample], np.ndarray] | None = None  # (H, W, C), for images that are not image files
     # only: not folders
     sources: set[str] = field(default_factory=set)  # the label files, split lists and class lists that were read
     # only: not folders
     overhanging: list[str] = field(default_factory=list)  # the places of boxes that reached well outside their image
-    # only: masks
+    # only: masks or nifti
     mask_values: list[int | str] | None = None  # what `DataOptions.mask_values` would be for this data
     # only: high_depth
     as_stored: bool = False  # whether deep images are read as checkpoints of version 0.1 know them

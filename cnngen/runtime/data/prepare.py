@@ -4,6 +4,7 @@ import hashlib
 import re
 import tempfile
 from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
 from functools import cached_property, partial
 from io import BytesIO
 from typing import IO, Any, NamedTuple, cast
@@ -14,6 +15,7 @@ from PIL import Image
 from ..common import workers
 from ..common.errors import InputError, counted, itemised
 from ..images.decoding import fit_mask, fit_pixels, read_as_stored, read_fitted, to_channels
+from ..images.fitting import fitted, resized_mask
 from ..images.geometry import Shape, Size
 from ..images.levels import as_meant, as_stored
 from .manifest import DataOptions, Manifest, Sample
@@ -47,6 +49,13 @@ def described(pixels: np.ndarray, size: Size, data: bytes, name: str) -> Decoded
 
 def decode_all(manifest: Manifest, samples: list[Sample], shape: Shape, fit: str) -> Generator:
     """For each sample, its image or else what is wrong with it."""
+    # when: signal or volume
+    if manifest.read_values:
+        convert = partial(from_values, replace(manifest, splits={}), shape, fit)
+        # when: nifti
+        if "spacing" in manifest.reading:
+            return workers.each(convert, samples, "Decoding", group=workers.WORKERS, ahead=False)
+        return (convert(sample) for sample in samples)  # the reader may hold only one large array at a time
     decode = partial(decode_one, shape, fit)
     # only: arrays
     if manifest.read_pixels:  # the images are in memory already, and each worker would load them all again
@@ -62,6 +71,26 @@ def decode_all(manifest: Manifest, samples: list[Sample], shape: Shape, fit: str
     if fit == "tile":  # whole images are large, so few are held at a time
         return workers.each(decode, samples, "Decoding", group=workers.WORKERS, ahead=False)
     return workers.each(decode, samples, "Decoding", group=2**22 // (shape[1] * shape[2]) + 4 * workers.WORKERS)
+
+
+def from_values(manifest: Manifest, shape: Shape, fit: str, sample: Sample) -> Decoded | str:
+    assert manifest.read_values
+    try:
+        raw = manifest.read_values(sample)
+        values = fitted(raw, shape, fit, manifest.reading)
+        key = digest(values.tobytes())
+        result = Decoded(
+            values, raw.shape[:-1], key, key.ljust(2 * SIGNATURE.itemsize, "0")
+        )  # only exact copies are sought
+        # only: segmentation
+        if manifest.read_mask:
+            mask = resized_mask(manifest.read_mask(sample), values.shape[:-1])
+            return result._replace(mask=mask, mask_digest=digest(mask.tobytes()))
+        return result
+    except InputError as error:
+        return str(error)
+    except ValueError as error:
+        return f"{sample.name}: {error}"
 
 
 def decode_one(shape: Shape, fit: str, sample: Sample) -> Decoded | str:
@@ -139,6 +168,7 @@ class Prepared:
             self.splits = with_held_out(self.manifest, options, own, self.clusters, self.clusters != digests)
         for split in (split for split in self.splits if split not in own):
             print(f"Held out {counted(len(self.splits[split]), 'image')} as {split}")
+        # only: image
         self.count_near_copies()
         # only: group or table
         for split, rows in self.splits.items():
@@ -148,6 +178,9 @@ class Prepared:
     @cached_property
     def clusters(self) -> list[str]:
         """For each image, a digest that it shares with its copies."""
+        # when: signal or volume
+        if self.manifest.read_values:
+            return [entry.get("digest", "") for entry in self.index]
         rows = without_lumps(self.pictures, self.signatures, self.samples)
         return [self.index[row].get("digest", "") for row in rows]
 
@@ -155,10 +188,12 @@ class Prepared:
         """Whether each image has the same pixels as one of these."""
         return np.isin(self.signatures["pixels"], self.signatures["pixels"][rows])
 
+    # only: image
     @cached_property
     def pictures(self) -> np.ndarray:
         return same_pictures(self.signatures, [sample.name for sample in self.samples])
 
+    # only: image
     def count_near_copies(self) -> None:
         is_near = np.isin(self.pictures, self.pictures[self.splits["train"]])
         self.overlap["near_copies"] = {key: int(is_near[self.splits[key]].sum()) for key in list(self.splits)[1:]}
@@ -199,7 +234,7 @@ def write_images(file: IO[bytes], images: Iterable[Decoded | str]) -> list[dict[
         # only: segmentation
         if image.mask is not None:  # it is stored as one more band
             index[row]["mask_digest"] = image.mask_digest
-            image = image._replace(pixels=np.dstack([image.pixels, image.mask]))
+            image = image._replace(pixels=np.concatenate([image.pixels, image.mask[..., None]], -1))
         # only: high_depth
         if image.pixels.dtype != np.uint8:  # one such image makes all rows float32
             index[row]["high_depth"], dtype = True, dtype if dtype == "float32" else widen(file)
@@ -233,12 +268,16 @@ def widen(file: IO[bytes]) -> str:
 
 def map_images(file: Any, index: list[dict[str, Any]], shape: Shape) -> np.ndarray:
     count = max((row + 1 for row, entry in enumerate(index) if "digest" in entry), default=0)
-    (bands, height, width), dtype = shape, "uint8"
+    # when: signal or volume
+    if len(shape) != 3:
+        (bands, *size), dtype = shape, "float32"
+    else:
+        (bands, *size), dtype = shape, "uint8"
     # only: high_depth
     dtype = "float32" if any("high_depth" in entry for entry in index) else dtype
     # only: segmentation
     bands += any("mask_digest" in entry for entry in index)
     # only: tile
-    if any(tuple(entry["shape"]) != (height, width, bands) for entry in index if "shape" in entry):
+    if any(tuple(entry["shape"]) != (*size, bands) for entry in index if "shape" in entry):
         return cast(np.ndarray, Ragged(np.asarray(np.memmap(file, dtype, "r")), index))
-    return np.asarray(np.memmap(file, dtype, "r", shape=(count, height, width, bands))) if count else np.empty((0, 1))
+    return np.asarray(np.memmap(file, dtype, "r", shape=(count, *size, bands))) if count else np.empty((0, 1))

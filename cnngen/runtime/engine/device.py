@@ -37,7 +37,14 @@ def find_device(name: str | torch.device | None = None) -> torch.device:
 
 def to_device(model: Module, device: torch.device) -> Module:
     """Moves a model, with its filters channels-last. Apple's backend gains nothing from that, and has had faults."""
+    # only: signal
+    model.to(device)
+    # only: not signal
     for parameter in model.to(device).parameters():
+        # only: volume
+        if parameter.ndim == 5 and device.type != "mps":
+            parameter.data = parameter.data.to(memory_format=torch.channels_last_3d)
+        # only: image
         if parameter.ndim == 4 and device.type != "mps":
             parameter.data = parameter.data.to(memory_format=torch.channels_last)
     # only: adaptive_pool
@@ -94,7 +101,7 @@ def inference_batch_size(model: nn.Module, shape: Shape) -> int:
     """A CPU is fastest while the maps fit its cache, but it rearranges a large model's weights for every batch."""
     pixels = 2**16 if next(model.parameters()).is_cpu else 2**20
     is_large = sum(weight.numel() for weight in model.parameters()) > 8_000_000
-    return max(pixels // (shape[1] * shape[2]), 4 if is_large else 1)
+    return max(pixels // torch.Size(shape[1:]).numel(), 4 if is_large else 1)
 
 
 def keep_freed_memory() -> None:

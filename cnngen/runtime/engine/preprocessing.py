@@ -1,7 +1,7 @@
 """From decoded pixels to what the network takes. A checkpoint keeps it, so prediction does exactly the same."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,10 @@ class Preprocessing:
     fit: str  # crop, pad or stretch
     mean: Sequence[float] = ()  # of each channel, on the scale of 0 to 1
     std: Sequence[float] = ()
+    # only: image
     range: Sequence | None = None  # in images of over 8 bits: each band's raw value for 0, and each band's for 1
+    # only: signal or volume
+    reading: dict[str, Any] = field(default_factory=dict)  # how the training data was read and scaled
 
     # only: high_depth
     def to_bytes_scale(self, raw: Any) -> Any:
@@ -34,10 +37,13 @@ class Normalize(nn.Module):
 
     def __init__(self, preprocessing: Preprocessing) -> None:
         super().__init__()
-        self.mean = nn.Buffer(torch.tensor(preprocessing.mean).view(-1, 1, 1))
-        self.std = nn.Buffer(torch.tensor(preprocessing.std).view(-1, 1, 1))
+        self.mean = nn.Buffer(torch.tensor(preprocessing.mean).view(-1, *[1] * len(preprocessing.input[1:])))
+        self.std = nn.Buffer(torch.tensor(preprocessing.std).view(self.mean.shape))
 
     def forward(self, images: Tensor) -> Tensor:
+        # when: signal or volume
+        if images.ndim != 4:
+            return (images - self.mean) / self.std
         if not images.is_floating_point():
             raise TypeError(f"images should be floats from 0 to 1, not {images.dtype}")
         layout = torch.contiguous_format if images.is_mps else torch.channels_last

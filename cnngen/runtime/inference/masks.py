@@ -24,5 +24,5 @@ def draw_mask(picture: Image.Image, mask: np.ndarray) -> Image.Image:
 
 def shares(mask: np.ndarray, classes: Sequence[str]) -> dict[str, float]:
     """For the classes that are in it."""
-    counts = Image.fromarray(mask).histogram()
+    counts = Image.fromarray(mask.reshape(len(mask), -1)).histogram()
     return {name: count / mask.size for name, count in zip(classes, counts, strict=False) if count}

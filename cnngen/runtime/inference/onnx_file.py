@@ -21,6 +21,7 @@ from ..tasks.base import Task
 
 MAX_BYTES = 2_000_000_000  # of weights; the file's format holds 2 GiB in all
 RESIZE = "upright, with Pillow's bilinear filter to sides that are rounded; centred on zeros"
+PREPARED = "raw values, which run_onnx.py shows how to fit to the input by `fit` and `reading`"
 TILES = "`resize` does not apply: give windows at the image's own size that overlap by a quarter, padded with zeros"
 # OpenCV 4 ignores the `start` and `end` of Shape, from which a resize takes the batch's size and the channels.
 WHOLE_SHAPE = RewriteRule(
@@ -43,12 +44,19 @@ class OnnxModel(nn.Module):
         try:
             self.session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
             meta = {key: json.loads(text) for key, text in self.session.get_modelmeta().custom_metadata_map.items()}
+            # only: signal or volume
+            meta["input"] = tuple(meta["input"])  # a file that lacks it fails here
+            # only: image
             limits = None if np.ravel(meta["range"]).tolist() == [0, 65535] else meta["range"]
         except Exception as error:  # onnxruntime's errors have no common class
             raise InputError(f"cannot read {path} as a file that export.py wrote: {error}") from None
         # only: regression
         meta |= meta.get("standardised_by", {})
-        given = {"input": tuple(meta["input"]), "fit": meta["fit"], "mean": [0.0], "std": [1.0], "range": limits}
+        # when: signal or volume
+        if "reading" in meta:
+            given = {key: meta[key] for key in ("input", "fit", "reading")} | {"mean": [0.0], "std": [1.0]}
+        else:
+            given = {"input": tuple(meta["input"]), "fit": meta["fit"], "mean": [0.0], "std": [1.0], "range": limits}
         self.as_checkpoint = dict(meta, format=FORMAT, model=self.state_dict(), preprocessing=given, task_state=meta)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -73,7 +81,11 @@ def checked_onnx(model: nn.Module, task: Task, output: str, checkpoint: Path, pa
     """The content for `path`, once onnxruntime has given what torch gives."""
     if path.suffix.lower() != ".onnx":
         raise InputError(f"{path} should end in .onnx")
-    refuse_foreign_file(path, RESIZE)
+    # when: signal or volume
+    if len(task.preprocessing.input) != 3:
+        refuse_foreign_file(path, PREPARED)
+    else:
+        refuse_foreign_file(path, RESIZE)
     shape, splits = task.preprocessing.input, read_tensors(checkpoint).get("splits", {})
     held_out = {name: keys.tolist() for name, keys in splits.items() if name != "train"}
     metadata = {  # how to prepare an image and to read the output; and the images that evaluate.py may score
@@ -81,10 +93,15 @@ def checked_onnx(model: nn.Module, task: Task, output: str, checkpoint: Path, pa
         "classes": task.classes,
         "input": shape,
         "fit": task.preprocessing.fit,
+        # only: signal or volume
+        **({"values": PREPARED, "reading": task.preprocessing.reading} if task.preprocessing.reading else {}),
+        # only: image
         "resize": RESIZE,
         # only: tile
         **({"tiles": TILES} if task.preprocessing.fit == "tile" else {}),
+        # only: image
         "scale": "from 0 to 1: bytes are divided by 255, and deeper values are scaled by `range` and clipped",
+        # only: image
         "range": task.preprocessing.range or [[0], [65535]],
         # only: two_classes or multilabel or detection
         **{name: value for name, value in vars(task).items() if name in ("threshold", "iou")},

@@ -6,6 +6,7 @@ from colorsys import hsv_to_rgb
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -44,13 +45,22 @@ class OutputFolder:
         shared = takewhile(lambda names: len(set(names)) == 1, zip(*self.parents, strict=False))
         self.folder, self.shared = Path(folder), max(len(list(shared)), 1)  # a drive's letter is never kept
 
-    def save(self, picture: Image.Image, source: str, kind: str) -> str:
+    def save(self, picture: Any, source: str, kind: str) -> str:
         """Writes `name.kind.png`, or `name.kind-2.png` if that is taken, and returns its path."""
         parent = Path(os.path.abspath(source)).parts[:-1]
         folder = self.folder.joinpath(*parent[self.shared :]) if parent in self.parents else self.folder
         folder.mkdir(parents=True, exist_ok=True)
         stem = os.fsencode(Path(source).stem)[:160].decode(errors="ignore")  # file systems limit a name's length
         name, attempt = stem + "." + re.sub(r"[^\w-]+", "_", kind)[:28], 1
+        # when: volume
+        if isinstance(picture, bytes):
+            name = re.sub(r"(?i)\.nii(?=\.[^.]*$)", "", name)
+            while True:
+                path = folder / (f"{name}-{attempt}.nii.gz" if attempt > 1 else f"{name}.nii.gz")
+                with suppress(FileExistsError), path.open("xb") as file:
+                    file.write(picture)
+                    return str(path)
+                attempt += 1
         while True:
             path = folder / (f"{name}-{attempt}.png" if attempt > 1 else f"{name}.png")
             with suppress(FileExistsError), path.open("xb") as file:

@@ -17,4 +17,8 @@ def slide(run: Callable[[Tensor], Tensor], image: Tensor, shape: Shape, model: n
     corners, size = window_corners(pixels.shape[:-1], window), inference_batch_size(model, shape)
     for batch in np.split(corners, range(size, len(corners), size)):
         windows = np.array([padded_to(pixels[window_at(corner, window)], window) for corner in batch])
-        yield from run(torch.from_numpy(windows).to(device).movedim(-1, 1) / 255).cpu()
+        # when: volume
+        if len(shape) != 3:
+            yield from run(torch.from_numpy(windows).to(device).movedim(-1, 1)).cpu()
+        else:
+            yield from run(torch.from_numpy(windows).to(device).movedim(-1, 1) / 255).cpu()

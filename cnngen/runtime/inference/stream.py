@@ -32,6 +32,7 @@ class ImageBatch(NamedTuple):
 
     images: Tensor  # (N, C, H, W), from 0 to 1
     files: tuple[str, ...]  # an image in memory is named by its position, as "#0"
+    # only: image
     contents: tuple[Content, ...]  # of those in memory
     sizes: tuple[Size, ...]  # of the originals
     errors: tuple[str, ...]

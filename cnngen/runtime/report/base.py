@@ -18,6 +18,7 @@ from ..training.distributed import rank
 from ..training.evaluator import Evaluator, Scores
 from ..training.run import Run
 from .charts import Series, chart
+from .drawing import plot, sliced
 from .page import LABELS, Markup, figure, figures, group, page, section, span, table, tag
 
 
@@ -116,5 +117,11 @@ class Report:
         return figure([self.picture(self.data.splits[split][index][0])], caption, self.data.name(split, index))
 
     def picture(self, image: Tensor) -> Image.Image:
+        # when: signal
+        if image.ndim == 2:
+            return plot(image.numpy())
+        # when: volume
+        if image.ndim == 4:
+            return sliced(image.numpy())
         height, width = (max(1, round(side * self.side / max(image.shape[1:]))) for side in image.shape[1:])
         return viewable((image * 255).round().permute(1, 2, 0).numpy()).resize((width, height))

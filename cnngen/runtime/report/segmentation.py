@@ -9,8 +9,10 @@ from torch import Tensor
 
 from ..engine.device import inference
 from ..engine.preprocessing import Normalize
+from ..images.geometry import IGNORED
 from ..inference.masks import draw_mask
 from ..training.evaluator import Scores
+from .drawing import slices
 from .overlays import OverlayReport
 from .page import Markup, confusion_matrix, figure, group
 
@@ -54,6 +56,8 @@ class SegmentationReport(OverlayReport):
         return self.drawn(picture, target), ""
 
     def drawn(self, picture: Image.Image, mask: np.ndarray) -> Image.Image:
+        # only: volume
+        mask = slices(mask, IGNORED) if mask.ndim == 3 else mask
         clear = np.isin(mask, [label for label, name in enumerate(self.task.classes) if name.lower() in BACKGROUNDS])
         return Image.composite(picture, draw_mask(picture, mask), Image.fromarray(clear).resize(picture.size))
 

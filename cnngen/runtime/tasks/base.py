@@ -25,6 +25,9 @@ def load_trained(path: Path, model: nn.Module, kind: type[Task], classes: Any, p
     """Readies `model` for inference, and returns its task. Only a bare state dict takes the last two arguments."""
     stored = getattr(model, "as_checkpoint", None) or read_tensors(path)  # a stand-in for the model brings its own
     if isinstance(stored, dict) and all(map(torch.is_tensor, stored.values())):
+        # when: signal or volume
+        if len(preprocessing.input) != 3:
+            raise InputError(f"{path} is a bare state dict, and does not say how to scale images. Give a run's best.pt")
         if not len(preprocessing.mean) == len(preprocessing.std) == preprocessing.input[0] or 0 in preprocessing.std:
             raise InputError(f"{path} is a bare state dict. Give the --mean and --std that it was trained with")
         names = [str(number) for number in range(classes)] if isinstance(classes, int) else classes
@@ -36,9 +39,13 @@ def load_trained(path: Path, model: nn.Module, kind: type[Task], classes: Any, p
     elif preprocessing.mean or preprocessing.std:
         raise InputError(f"{path} has its own mean and std. Leave out --mean and --std")
     else:
+        # only: signal or volume
+        if len(stored["preprocessing"]["input"]) != len(preprocessing.input):
+            raise InputError(f"{path} was trained on another kind of input. {OTHER_PROJECT}")
         state = {name: value for name, value in stored["task_state"].items() if hasattr(kind, name)}
         task = kind(stored["classes"], Preprocessing(**stored["preprocessing"]), **state)
     # only: not high_depth
+    # only: image
     if task.preprocessing.range and not hasattr(task.preprocessing, "to_bytes_scale"):
         raise InputError(f"{path} was trained on images of over 8 bits. Set `high_depth = true` in the spec")
     # only: segmentation or detection

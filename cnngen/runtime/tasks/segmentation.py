@@ -20,6 +20,7 @@ class Segmentation(Task):
 
     name = "segmentation"
 
+    # only: image
     def mask(self, logits: Tensor, size: Size) -> Tensor:
         """Class indices at the original's size. What a crop cut off takes the class of the nearest pixel seen."""
         _, height, width = self.preprocessing.input

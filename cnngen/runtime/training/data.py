@@ -59,6 +59,7 @@ class Data:
         keys = joined_by_group([dataset.prepared.samples[row] for row in dataset.rows], keys)
         return np.unique(keys, return_inverse=True)[1]
 
+    # only: image
     @cached_property
     def signatures(self) -> Tensor:
         """By these a checkpoint knows copies of its training images."""
@@ -71,6 +72,7 @@ class Data:
 
     def overlap_notes(self) -> list[str]:
         notes = {"left_out": "Left out {} of {}: the training split has the same pixels."}
+        # only: image
         notes["near_copies"] = "Near copies of training images flatter the score: {} of {}."
         found = [(kind, split, count) for kind, counts in self.overlap.items() for split, count in counts.items()]
         return [notes[kind].format(counted(count, "image"), split) for kind, split, count in found if count]
@@ -95,6 +97,10 @@ def read_images(
     options = for_other_data(root, options) if trained else options
     # only: group
     options = with_groups_if_any(read, root, options, trained.classes) if trained else options
+    # only: signal or volume
+    if trained:  # other data is scaled as the training data was
+        kept = {key: value for key, value in trained.preprocessing.reading.items() if key in ("normalize", "spacing")}
+        options = replace(options, **kept)
     manifest = read(root, replace(options, classes=trained.classes) if trained else options)
     # only: high_depth
     manifest = replace(manifest, as_stored=bool(trained) and is_single_range(trained.preprocessing.range))
@@ -102,7 +108,7 @@ def read_images(
     # only: tile
     manifest = subset(manifest, 4) if config.smoke and fit == "tile" else manifest  # each is scored whole
     if config.smoke:
-        manifest = subset(manifest, min(max(2**19 // (shape[1] * shape[2]), 4), 64))
+        manifest = subset(manifest, min(max(2**19 // int(np.prod(shape[1:])), 4), 64))
     # only: not cache
     decode: Callable[..., Prepared] = decoded
     # only: cache

@@ -66,7 +66,11 @@ class ImageDataset(Dataset):
         elif device.type == "cuda":  # a CPU's cores are better spent on the model than on reading ahead
             read = self.read_ahead(batches)
         for images, targets in read:
-            yield images.to(device).permute(0, 3, 1, 2) / 255, targets.to(device)
+            # when: signal or volume
+            if images.ndim != 4:
+                yield images.to(device).movedim(-1, 1), targets.to(device)
+            else:
+                yield images.to(device).permute(0, 3, 1, 2) / 255, targets.to(device)
 
     # only: fast_cuda
     def read_ahead(self, batches: list[np.ndarray]) -> Iterator[list[Tensor]]:

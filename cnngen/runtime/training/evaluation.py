@@ -28,6 +28,7 @@ def choose_split(data: Data, flags: Namespace, stored: dict | None = None) -> tu
     splits, stored, left_out = prepared.splits, stored or read_tensors(flags.checkpoint), Counter[str]()
     every, in_run = [row for rows in splits.values() for row in rows], splits_in_run(prepared, stored, flags.checkpoint)
     is_known, is_trained = np.any([*in_run.values()], 0), prepared.twins_of(in_run.get("train", []))
+    # only: image
     is_trained, is_near = compare_with_training(prepared, stored, is_trained)
     is_copy = np.any(in_run.get(flags.split, 0)) and (flags.split not in splits or is_known[every].all())
     if is_known.any() and (is_copy or not flags.data):  # the run's own splits apply
@@ -38,6 +39,7 @@ def choose_split(data: Data, flags: Namespace, stored: dict | None = None) -> tu
     if flags.split in left_out + lost and flags.split not in splits:
         raise InputError(f"every image of {flags.split} is in the training split. `--split all` scores all the same")
     split = pick(splits := splits | {"all": every}, flags.split)
+    # only: image
     prepared.overlap["near_copies"] = {split: int(is_near[splits[split]].sum())}
     # only: detection
     if data.task.name == "detection":  # its score would read 0

@@ -27,7 +27,7 @@ class Muon(torch.optim.Optimizer):
         self, model: nn.Module, lr: float, betas: tuple[float, float], weight_decay: float, bf16: bool = False
     ) -> None:
         # A convolution without a bias feeds a norm, so the size of its filters is free to be fixed.
-        convs = [module for module in model.modules() if isinstance(module, nn.Conv2d)]
+        convs = [module for module in model.modules() if isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d)]
         filters = {conv.weight: None for conv in convs if conv.bias is None and conv.groups == 1}
         others = [parameter for parameter in model.parameters() if parameter not in filters]
         groups: list[dict[str, Any]] = [{"params": others}, {"params": list(filters), "lr": lr * FILTER_RATE}]
@@ -94,7 +94,7 @@ class Muon(torch.optim.Optimizer):
 
 def as_rows(filters: Tensor) -> Tensor:
     """A view in the order in which channels-last filters lie in memory."""
-    return filters.permute(0, 2, 3, 1)
+    return filters.movedim(1, -1)
 
 
 def orthogonal(matrices: Tensor) -> Tensor:

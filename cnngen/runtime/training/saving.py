@@ -41,6 +41,7 @@ class Checkpoints:
             "layers": layers_of(self.model),
             "probe": probe(self.model, self.data.task.preprocessing.input),
             "splits": self.data.image_keys,
+            # only: image
             "signatures": self.data.signatures,
         }
         states = {name: on_cpu(each.state_dict()) for name, each in self.stateful.items()}

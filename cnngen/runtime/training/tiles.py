@@ -19,6 +19,7 @@ from .band_ranges import band_ranges
 from .dataset import ImageDataset
 
 MIN_PATCHES, MAX_PATCHES = 512, 8192  # in an epoch, unless there are more images than that
+VOLUME_PATCHES = 128, 512  # the fewest and the most in an epoch, unless there are more volumes than that
 MEASURED_VALUES = 2**26  # a sample of about this many gives the mean and the standard deviation
 
 
@@ -45,7 +46,11 @@ class TiledDataset(ImageDataset):
         if (count is not None and count < 1) or not 0 <= object_share <= 1:
             raise InputError("--patches must be at least 1, and --object-share from 0 to 1")
         areas = np.array([np.maximum(np.divide(self.size(index), self.window), 1).prod() for index in range(len(self))])
-        count = count or np.clip(areas.sum(), MIN_PATCHES, MAX_PATCHES)
+        # when: volume
+        if len(self.window) == 3:
+            count = count or np.clip(areas.sum(), *VOLUME_PATCHES)
+        else:
+            count = count or np.clip(areas.sum(), MIN_PATCHES, MAX_PATCHES)
         epoch = copy.copy(self)
         epoch.rows = self.rows.repeat(np.maximum(areas * count / areas.sum(), 1).round().astype(int))
         epoch.object_share = object_share

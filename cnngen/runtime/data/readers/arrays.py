@@ -3,6 +3,7 @@
 import gzip
 import re
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.errors import InputError, first_few
+from ...images.fitting import channels_last, is_ct
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import flags, target_names
 from .layout import File, list_files, locate, split_of, words
@@ -34,13 +36,19 @@ class Stored(NamedTuple):
 class ArrayImages:
     """Gives a sample's pixels. It holds one array at a time, which suits reading the samples in order."""
 
+    # only: signal or volume
+    input: Sequence[int] = ()
     _loaded: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     def __call__(self, sample: Sample) -> np.ndarray:
         array = sample.name.rpartition(":")[0]
         if array not in self._loaded:
             key = array.rpartition(":")[2] if sample.path.lower().endswith(".npz") else ""
-            self._loaded = {array: _as_images(_load(sample.path, key)[key])}
+            # when: signal or volume
+            if self.input:
+                self._loaded = {array: channels_last(_load(sample.path, key)[key], len(self.input) - 1, self.input[0])}
+            else:
+                self._loaded = {array: _as_images(_load(sample.path, key)[key])}
         return self._loaded[array][sample.position]
 
 
@@ -53,7 +61,7 @@ def read(root: Path, options: DataOptions) -> Manifest:
     for name in names:
         listing.class_id(name, str(root))
     targets = None
-    for split, (images, labels) in _by_split(root, [a for a in arrays if not _is_class_names(a)]).items():
+    for split, (images, labels) in _by_split(root, [a for a in arrays if not _is_class_names(a)], options).items():
         listing.notes.append(f"Found {split} images in {images.name} and labels in {labels.name}")
         with listing.at(str(folder / labels.name)):
             samples = [Sample(images.file.path, f"{images.name}:{i}", position=i) for i in range(len(images.values))]
@@ -61,7 +69,20 @@ def read(root: Path, options: DataOptions) -> Manifest:
             if options.task == "regression":
                 targets = target_names([f"target_{i}" for i in range(labels.values[0].size)], options)
     manifest = listing.finish(targets, declared=bool(names) or options.task == "multilabel")
+    # when: signal or volume
+    if options.input:
+        read_values, normalize = ArrayImages(options.input), options.normalize
+        # only: volume
+        if not normalize and len(options.input) == 4:  # bytes and CT's units mean the same in every volume
+            first = read_values(manifest.samples[0])
+            normalize = "dataset" if first.itemsize == 1 or is_ct(first) else "each"
+        return replace(manifest, root=root, read_values=read_values, reading={"normalize": normalize or "dataset"})
     return replace(manifest, root=root, read_pixels=ArrayImages())
+
+
+def array_shapes(root: Path, options: DataOptions) -> list[tuple[int, ...]]:
+    arrays = _find_arrays(root.parent if root.is_file() else root, root, options)
+    return [each.values.shape for each in arrays if not LABEL_WORDS & {*words(each.key or each.file.stem)}]
 
 
 def _find_arrays(folder: Path, root: Path, options: DataOptions) -> list[Stored]:
@@ -78,7 +99,13 @@ def _is_class_names(array: Stored) -> bool:
     )
 
 
-def _by_split(root: Path, arrays: list[Stored]) -> dict[str, tuple[Stored, Stored]]:
+def _holds_inputs(array: Stored, rank: int) -> bool:
+    """A table of labels may have as many axes, and is then known by its name or by its one column."""
+    is_labels = LABEL_WORDS & {*words(array.key or array.file.stem)} or array.values.shape[1:] == (1,)
+    return array.values.ndim in (rank, rank + 1) and array.values.dtype.kind in "biuf" and not is_labels
+
+
+def _by_split(root: Path, arrays: list[Stored], options: DataOptions) -> dict[str, tuple[Stored, Stored]]:
     """Each split's images and labels."""
     members: dict[str, list[Stored]] = {}
     for array in arrays:
@@ -86,7 +113,12 @@ def _by_split(root: Path, arrays: list[Stored]) -> dict[str, tuple[Stored, Store
         members.setdefault(split_of(array.key) or array.file.split or split_of(file_name) or "train", []).append(array)
     splits = {}
     for split, group in members.items():
-        images = [array for array in group if array.values.ndim in (3, 4) and array.values.dtype.kind in "biuf"]
+        # when: signal or volume
+        if options.input:
+            images = [array for array in group if _holds_inputs(array, len(options.input))]
+            group = [array for array in group if not _holds_inputs(array, len(options.input))]
+        else:
+            images = [array for array in group if array.values.ndim in (3, 4) and array.values.dtype.kind in "biuf"]
         labels = [array for array in group if array.values.ndim in (1, 2) and array.values.size]
         labels = [array for array in labels if LABEL_WORDS & {*words(array.key or array.file.stem)}] or labels
         if len(images) == len(labels) == 1 and len(images[0].values) == len(labels[0].values) and images[0].values.size:

@@ -66,6 +66,7 @@ def renumber(samples: list[Sample], numbers: Sequence[int | None], count: int, t
         return [sample._replace(values=values) for sample, values in zip(samples, flags, strict=True)]
     # only: segmentation
     # only: not masks
+    # only: image
     if task == "segmentation":  # dropped regions, and those with the label -1, are not scored
         known = [IGNORED if number is None else number for number in (*numbers, None)]
         return [s._replace(regions=tuple(r._replace(label=known[r.label]) for r in s.regions)) for s in samples]

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ...images.fitting import resized_mask
 from ...images.geometry import IGNORED
 from .. import metrics
 from ..data import Data
@@ -48,7 +49,7 @@ class SegmentationLoss(nn.Module):
 
     def forward(self, outputs: Tensor, targets: Tensor) -> Tensor:
         # One row a pixel is how a channels-last map already lies.
-        log_probabilities = outputs.permute(0, 2, 3, 1).flatten(0, 2).log_softmax(1)
+        log_probabilities = outputs.movedim(1, -1).flatten(0, -2).log_softmax(1)
         truth = (targets.reshape(-1, 1) == torch.arange(len(self.weight), device=targets.device)).float()
         pixels, loss = truth.sum(0), outputs.new_zeros(())
         if "cross_entropy" in self.terms:
@@ -65,6 +66,9 @@ class SegmentationEvaluator(Evaluator):
     """Mean IoU, Dice and pixel accuracy. An exact score compares masks at their original size, one at a time."""
 
     def collect(self, outputs: Tensor, targets: Tensor, dataset: Any, indices: np.ndarray, exact: bool) -> list[Any]:
+        # when: volume
+        if outputs.ndim == 5:
+            return [self.overlaps(guess, truth) for guess, truth in zip(outputs.argmax(1), targets, strict=True)]
         if not (exact and isinstance(dataset, ImageDataset) and (read_mask := dataset.prepared.manifest.read_mask)):
             return [self.overlaps(guess, truth) for guess, truth in zip(outputs.argmax(1), targets, strict=True)]
         results = []
@@ -76,6 +80,11 @@ class SegmentationEvaluator(Evaluator):
 
     # only: tile
     def collect_windows(self, windows: Iterator[Tensor], dataset: Any, index: int, exact: bool) -> Any:
+        # only: volume
+        if exact and dataset.prepared.manifest.read_values:  # on the file's own grid, as predict.py writes it
+            stored = dataset.prepared.manifest.read_mask(dataset.prepared.samples[dataset.rows[index]])
+            guess = resized_mask(self.data.task.blended_mask(windows, dataset.size(index)).numpy(), stored.shape)
+            return self.overlaps(torch.from_numpy(guess), torch.from_numpy(stored))
         truth = torch.from_numpy(dataset.targets[dataset.rows[index]].astype(np.uint8))
         return self.overlaps(self.data.task.blended_mask(windows, dataset.size(index)), truth)
 

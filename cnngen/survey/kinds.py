@@ -1,0 +1,81 @@
+"""Tells from a data set's files whether it holds signals, images or volumes, and in which format."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ..runtime.common.errors import InputError
+from ..runtime.data.manifest import DataOptions, Manifest
+from ..runtime.data.readers.arrays import ARRAY_FILE, array_shapes
+from ..runtime.data.readers.layout import File
+from ..runtime.images.nifti import NIFTI_SUFFIXES
+from ..runtime.images.rows import is_number
+from ..runtime.images.series import SERIES_SUFFIXES
+from ..spec.formats import formats_for
+from ..spec.inputs import IMAGE, SIGNAL, VOLUME, InputKind
+from .inventory import PROBED_BYTES, PROBED_FILES, Inventory
+
+PREVIEWS = 2  # so many pictures may lie beside data of another kind
+MIN_NUMBERS = 8  # in a row that is taken for a signal
+FEW_CHANNELS, LONG = 15, 8  # a signal has few channels, and is at least so many times as long
+MIN_VOLUME_SIDE = 16
+
+
+def kind_in(inventory: Inventory, options: DataOptions) -> InputKind:
+    """Images, unless the files clearly say otherwise."""
+    pictures = sum(len(folder.files) for folder in inventory.image_folders)
+    if sum(file.name.lower().endswith(NIFTI_SUFFIXES) for file in inventory.others) > pictures:
+        return VOLUME
+    if not pictures and any(ARRAY_FILE.fullmatch(file.name) for file in inventory.others):
+        with suppress(InputError, ValueError):  # which the reader reports
+            return kind_of_array(max(array_shapes(inventory.path, options), key=len))
+        return IMAGE
+    tables = [file for file in inventory.others if file.name.lower().endswith(SERIES_SUFFIXES)]
+    least = 4 * MIN_NUMBERS if pictures else MIN_NUMBERS
+    has_rows = pictures <= PREVIEWS and any(
+        holds_signals(file, least, bool(pictures)) for file in tables[:PROBED_FILES]
+    )
+    return SIGNAL if has_rows else IMAGE
+
+
+def kind_of_array(shape: tuple[int, ...]) -> InputKind:
+    """(N, 3, 200) is likelier three sensors than a flat image, and (N, 28, 28, 28) a cube than 28 bands."""
+    sides = sorted(shape[1:])
+    if len(sides) == 1 and sides[0] >= MIN_NUMBERS:
+        return SIGNAL
+    if len(sides) == 2 and sides[0] <= FEW_CHANNELS and sides[1] >= LONG * sides[0]:
+        return SIGNAL
+    return VOLUME if len(sides) == 4 or (len(sides) == 3 and sides[0] >= max(MIN_VOLUME_SIDE, sides[2] / 2)) else IMAGE
+
+
+def holds_signals(file: File, least: int, beside_pictures: bool) -> bool:
+    """Beside pictures, one or two long rows may be the outlines of objects."""
+    with open(file.path, "rb") as stream:
+        text = stream.read(4 * PROBED_BYTES).decode(errors="replace")
+    if file.name.lower().endswith(".ts"):
+        return "@data" in text.lower()
+    if beside_pictures and file.name.lower().endswith(".txt"):
+        return False
+    rows = [re.split(r"[\s,;]+", line.strip()) for line in text.split("\n", 5)[:5]]
+    return any(sum(map(is_number, row)) >= max(least, len(row) / 2) for row in rows)
+
+
+def format_for(root: Path, kind: InputKind, options: DataOptions) -> str:
+    """The format that a data set of signals or volumes is in."""
+    names = [file.name.lower() for file in Inventory(root, options).others]
+    if kind is VOLUME and any(name.endswith(NIFTI_SUFFIXES) for name in names):
+        return "nifti"
+    if any(map(ARRAY_FILE.fullmatch, names)):
+        return "arrays"
+    if kind is SIGNAL and any(name.endswith(SERIES_SUFFIXES) for name in names):
+        return "series"
+    expected = ", or ".join(each.expects for each in formats_for(None, kind.name))
+    raise InputError(f"{root} holds no {kind.name}s: expected {expected}")
+
+
+def notes_for(kind: InputKind, manifest: Manifest) -> list[str]:
+    """The reader's notes, in the words that suit the kind."""
+    if kind is IMAGE:
+        return manifest.notes
+    notes = [re.sub("^Images:", f"{kind.name.capitalize()}s:", note) for note in manifest.notes]
+    return [re.sub(r"^(Found \w+) images", rf"\1 {kind.name}s", note) for note in notes]
