@@ -29,8 +29,8 @@ def draw_signals(folder: Path, task: str) -> str:
             sine = np.sin(2 * np.pi * turns)
             values[start : start + third] += height * (sine, np.sign(sine), 2 * (turns % 1) - 1)[wave]
         flags = [int(wave in waves) for wave in range(3)]
-        labels = {"classification": [WAVES[waves[0]]], "multilabel": flags, "regression": [round(height, 3)]}[task]
-        rows.append([*labels, *values.round(3).tolist()])
+        labels: dict[str, list] = {"classification": [WAVES[waves[0]]], "regression": [round(height, 3)]}
+        rows.append([*labels.get(task, flags), *values.round(3).tolist()])
     columns = {"classification": ["label"], "multilabel": WAVES, "regression": ["amplitude"]}[task]
     write_table(folder / "signals.csv", [[*columns, *(f"t{step}" for step in range(LENGTH))], *rows])
     return f"Drew {SIGNAL_COUNT} signals of {LENGTH} steps in {folder / 'signals.csv'}, with {', '.join(columns)}."

@@ -18,6 +18,7 @@ ENDS_THE_MAP = ("global_avg_pool", "adaptive_avg_pool", "flatten", "fc")
 PLACE: Place = ("model",)
 BARE = {"norm": "none", "activation": "none", "bias": True}
 DECODER_CHANNELS = range(32, 257)  # a level has its skip's channels, kept within these
+VOLUME_DECODER_CHANNELS = range(8, 257)  # the finest level of a volume is most of the work
 DETECTION_STRIDE = 8  # of the finest level
 SMALL_IMAGE = 128  # below this, the finest level is twice as fine
 
@@ -185,7 +186,8 @@ def decoder(levels: Sequence[Step], pyramid: bool, walker: Walker, frame: Frame)
             entries.append(Entry(join := "add" if neck else "concat", PLACE, {join: level.label}))
         elif not pyramid:
             continue
-        channels = neck or min(max(level.output.shape[0], DECODER_CHANNELS[0]), DECODER_CHANNELS[-1])
+        allowed = VOLUME_DECODER_CHANNELS if level.output.axes == 3 else DECODER_CHANNELS
+        channels = neck or min(max(level.output.shape[0], allowed[0]), allowed[-1])
         names.append(free_label(f"decode{number}", frame))
         entries.append(Entry("block", PLACE, {"block": "Decode", "channels": channels, "name": names[-1]}))
     return entries, names

@@ -44,7 +44,7 @@ SIGNAL = InputKind("signal", ("length",), "step", ("step",), "linear", MAX_LENGT
 IMAGE = InputKind("image", ("height", "width"), "pixel", ("row", "column"), "bilinear")
 VOLUME = InputKind("volume", ("depth", "height", "width"), "voxel", ("slice", "row", "column"), "trilinear")
 INPUT_KINDS = {len(kind.axes): kind for kind in (SIGNAL, IMAGE, VOLUME)}
-KIND_NAMES = {kind.name: kind for kind in INPUT_KINDS.values()}
+KIND_NAMES: dict[str, InputKind] = {kind.name: kind for kind in INPUT_KINDS.values()}
 
 
 def kind_of(shape: Sequence[int]) -> InputKind:

@@ -48,7 +48,8 @@ def without_gaps(values: np.ndarray) -> np.ndarray:
     # Missing values at the end are padding. Others lie on a straight line between their neighbours.
     steps = np.arange(np.flatnonzero(~np.isnan(values).all(1))[-1] + 1)
     known = [np.flatnonzero(~np.isnan(channel)) for channel in values.T]
-    return np.float32([np.interp(steps, at, channel[at]) for at, channel in zip(known, values.T, strict=True)]).T
+    filled = [np.interp(steps, at, channel[at]) for at, channel in zip(known, values.T, strict=True)]
+    return np.array(filled, np.float32).T
 
 
 def resized(values: np.ndarray, size: Sequence[int]) -> np.ndarray:

@@ -37,11 +37,10 @@ class Augment:
 
     # only: flip or rotate or shift or zoom
     def warp(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        maps = images
         # when: signal
         if images.ndim == 3:
-            maps = images[:, :, None]  # grid_sample needs two axes, and one row is read the same at any height
-        else:
-            maps = images
+            maps = maps[:, :, None]  # grid_sample needs two axes, and one row is read the same at any height
         matrices = self.matrices(maps)
         grid = F.affine_grid(matrices, list(maps.shape), align_corners=False)
         # only: segmentation

@@ -1,6 +1,7 @@
 """Reads NIfTI files: beside their masks, in a folder for each class, or with a table of labels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def read(root: Path, options: DataOptions) -> Manifest:
     return replace(manifest, read_values=ScanReader(list(spacing)), reading=reading)
 
 
-def readable(samples: list[Sample]) -> list:
+def readable(samples: Sequence[Sample]) -> list:
     """The headers. Decoding reports the files that have none."""
     scans, faults = [], []
     for sample in samples:

@@ -45,7 +45,7 @@ def split_of_file(file: File) -> str:
 def series_files(root: Path, options: DataOptions) -> list[File]:
     """The archives hold the same rows in several formats, of which one is read."""
     folder = root.parent if root.is_file() else root
-    places = locate(folder, options.images, options) if options.images else {root: None}
+    places: dict[Path, str | None] = locate(folder, options.images, options) if options.images else {root: None}
     files = list_files(folder, places, lambda name: name.lower().endswith(SERIES_SUFFIXES))
     files = [file for file in files if not file.stem.lower().startswith(("readme", "licen"))]
     # only: skip
