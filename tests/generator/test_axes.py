@@ -98,9 +98,9 @@ def test_errors(spec, message):
     assert message in error_of(spec)
 
 
-def test_a_project_is_refused_with_the_other_outputs(tmp_path):
+def test_a_project_that_segments_signals_is_refused_with_the_other_outputs(tmp_path):
     with pytest.raises(cnngen.SpecError, match=r"--script.*-o model\.py"):
-        cnngen.render(spec_of(input=SIGNAL), tmp_path / "project")
+        cnngen.render({"task": "segmentation", "input": [1, 64], "classes": 2}, tmp_path / "project")
     assert not any(tmp_path.iterdir())
 
 
