@@ -16,6 +16,7 @@ from .pruning import with_features
 from .runtime_files import job_of, runtime_files, top_level_names, without_unused_names
 from .text import commented
 from .training import training_values
+from .wording import with_sorted_imports
 
 SCRIPTS = {  # each with the optional part that it belongs to, and its job
     "train.py": (None, "Every setting with its reason, and the training loop."),
@@ -47,6 +48,8 @@ def project_files(plan: Plan, out: Path, package: bool, owned_scripts: list[str]
     scripts = {path: script(path, values) for path, (extra, _) in SCRIPTS.items() if extra in (None, *features)}
     check_name_is_free(plan, scripts)
     runtime, requirements = runtime_files([*scripts.values(), *owned_scripts], features)
+    if kind is not IMAGE:
+        scripts, runtime = ({path: with_sorted_imports(each[path]) for path in each} for each in (scripts, runtime))
     marker = {"__init__.py": f'"""{plan.spec.name}, with the scripts that train and run it."""\n'} if package else {}
     jobs = {path: kind.worded(job) for path, job in (OTHER_JOBS | {path: SCRIPTS[path][1] for path in scripts}).items()}
     jobs |= {path: job_of(text) for path, text in (marker | runtime).items()}

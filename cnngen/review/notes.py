@@ -9,8 +9,9 @@ from ..network.heads import PLACE
 from ..network.layer import Slot
 from ..network.network import Network
 from ..plan import Plan
+from ..rules.reach import reads_data
 from ..runtime.common.errors import counted
-from ..spec.inputs import IMAGE, SIGNAL
+from ..spec.inputs import SIGNAL
 
 NARROW_FIELD = 1 / 3  # of the image's side
 LINEAR = {"conv", "up_conv", "fc"}
@@ -29,7 +30,8 @@ def notes_on(plan: Plan) -> Iterator[str]:
             readers[source.source].append(op)
     yield from dict.fromkeys(node.note for node in descend(network.root) if isinstance(node, Step) and node.note)
     if plan.data.fit.value == "tile":
-        yield "`input` is a patch: costs are for one, and an image takes up to twice as many as would cover it"
+        note = "`input` is a patch: costs are for one, and an image takes up to twice as many as would cover it"
+        yield network.input_kind.worded(note)
     yield from narrow_field(plan)
     yield from second_output(network)
     for op in network.ops:
@@ -40,7 +42,7 @@ def notes_on(plan: Plan) -> Iterator[str]:
     if not plan.task.trains:
         yield from bounded_reconstruction(network)
     elif not (plan.train.batch_size.applies and plan.train.optimizer.applies):
-        keys = "`size` or `path`" if network.input_kind is IMAGE else "`size`"
+        keys = "`size` or `path`" if reads_data(plan.spec, "explain") else "`size`"
         yield f"the optimizer and the batch size depend on the data: set {keys} under [data]"
     if plan.task.dense and plan.train.recipe.value == "rules" and not plan.transfer:
         yield f'the rules are known to do badly on {plan.spec.task}: set `recipe = "fast"` under [train]'

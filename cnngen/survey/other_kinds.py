@@ -32,6 +32,7 @@ ID_HEADING = re.compile(r"(?i)(.*[ _])?(id|index|name|file(name)?|path|split)|un
 LOOKED_AT = 200
 
 MAX_STEPS = {"cpu": 160, "phone": 160, "gpu": 512}  # that the Inception modules run on; a stem shortens the rest
+MANY_STEPS = 150_000  # in an epoch; beyond this a CPU gets a narrower network
 WHOLE_VOXELS = {"cpu": 32**3, "phone": 32**3, "gpu": 96**3}
 PATCH_VOXELS = {"cpu": 48**3, "phone": 48**3, "gpu": 128**3}
 MULTIPLE = 8  # of a volume's sides, which unet3d halves three times
@@ -171,6 +172,8 @@ def choose_network(kind: InputKind, reading: Reading, target: str, given: Any) -
         params = (
             {"stride": (stride, "a first convolution shortens the signal by this, for speed")} if stride > 1 else {}
         )
+        if target != "gpu" and len(reading.manifest.splits["train"]) * length / stride > MANY_STEPS:
+            params["filters"] = (16, "half of the paper's, for speed")
         return Network((channels, length), "from --input" if given else reason, "inception_time", params), reading
     width = {"width": (32, "of the first level")} if target == "gpu" else {}
     if given:

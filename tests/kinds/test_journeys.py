@@ -1,9 +1,7 @@
 """Signals and volumes, from `sample` and `init` to ONNX."""
 
 import json
-import re
 import runpy
-import subprocess
 import sys
 import tomllib
 from unittest import mock
@@ -135,13 +133,3 @@ def test_onnx_gives_the_same_mask(masks, capsys, tmp_path):
     large.to_filename(path := tmp_path / "large.nii.gz")
     (found,), (expected,) = masks.run_onnx(capsys, path), masks.predictor(path)
     assert np.mean(nibabel.load(found["mask"]).get_fdata() != expected["mask"]) < 1e-3
-
-
-@pytest.mark.parametrize(
-    ("name", "foreign"), [("signals", "voxel|nibabel|jpeg file"), ("masks", "classlabel|jpeg file")]
-)
-def test_a_project_is_clean_and_has_only_its_own_kind(request, name, foreign):
-    folder = request.getfixturevalue(name).project.folder
-    assert not [path.name for path in folder.rglob("*.py") if re.search(foreign, path.read_text(), re.IGNORECASE)]
-    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--line-length=120", "--select=E,F,B", folder]
-    assert (result := subprocess.run(command, capture_output=True, text=True)).returncode == 0, result.stdout

@@ -10,13 +10,11 @@ from .fitting import unstacked
 from .nifti import NIFTI_SUFFIXES, read_nifti
 from .series import SERIES_SUFFIXES, read_series
 
-SUFFIXES: tuple[str, ...] = (
-    ".npy",
-    # only: signal
-    *SERIES_SUFFIXES,
-    # only: nifti
-    *NIFTI_SUFFIXES,
-)
+SUFFIXES: tuple[str, ...] = (".npy",)
+# only: signal
+SUFFIXES += SERIES_SUFFIXES
+# only: nifti
+SUFFIXES += NIFTI_SUFFIXES
 
 
 def read_file(path: str, shape: Sequence[int], reading: Mapping[str, Any]) -> list[tuple[str, np.ndarray]]:

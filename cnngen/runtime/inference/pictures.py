@@ -6,7 +6,6 @@ from colorsys import hsv_to_rgb
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -45,7 +44,7 @@ class OutputFolder:
         shared = takewhile(lambda names: len(set(names)) == 1, zip(*self.parents, strict=False))
         self.folder, self.shared = Path(folder), max(len(list(shared)), 1)  # a drive's letter is never kept
 
-    def save(self, picture: Any, source: str, kind: str) -> str:
+    def save(self, picture: Image.Image, source: str, kind: str) -> str:
         """Writes `name.kind.png`, or `name.kind-2.png` if that is taken, and returns its path."""
         parent = Path(os.path.abspath(source)).parts[:-1]
         folder = self.folder.joinpath(*parent[self.shared :]) if parent in self.parents else self.folder

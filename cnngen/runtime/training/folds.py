@@ -40,6 +40,7 @@ def cross_validate(config: Any, load_data: Callable[..., Data], train: Callable[
     runs, summaries = [folder / f"fold-{number + 1}" for number in range(len(folds))], list[dict]()
     for run, val in zip(runs, folds, strict=True):
         prepared.splits |= {"train": sorted(row for fold in folds if fold is not val for row in fold), "val": val}
+        # only: image
         prepared.count_near_copies()
         print(f"\nFold {len(summaries) + 1} of {len(folds)} validates on {counted(len(val), 'image')} of train and val")
         own = replace(config, out=run, folds=None, resume=config.resume and bool(read_settings(run)))

@@ -19,7 +19,7 @@ def label_columns(path: str, headings: Sequence[str], options: DataOptions) -> l
         raise InputError(f'{path}: there is no column "{absent[0]}". Choose `columns` from {first_few(others)}')
     columns = list(options.columns or [name for name in others if name.lower() in LABEL_HEADINGS] or others)
     if not columns:
-        raise InputError(f"{path}: no column holds labels. Add one, or name it with `columns`")
+        raise InputError(f"{path}: no column holds labels. Name it with `columns`, or `skip` the file")
     if len(columns) > 1 and (options.task == "classification" or not options.columns):
         raise InputError(f"{path}: which of {first_few(columns)} holds the labels? Say so with `columns`")
     return columns
