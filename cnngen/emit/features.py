@@ -23,6 +23,7 @@ def features_of(plan: Plan) -> set[str]:
         "high_depth": is_image and (bool(plan.spec.data.high_depth) or channels != 3 or layout == "arrays"),
         "augment": bool(augment_keys(plan)),
         "accumulate": plan.train.accumulate.value > 1,
+        "transfer": bool(plan.transfer),
         "views": bool(plan.train.views.value),
         "folding": bool(plan.transfer) and plan.model.freeze.value != "none" and not plan.train.views.value,
         "min_steps": plan.train.min_steps.value > 1,

@@ -14,7 +14,7 @@ OPTIMIZERS = {
     "sgd": "torch.optim.SGD({parameters}, config.lr, config.momentum, weight_decay=config.weight_decay, fused=True)",
     "adam": f"torch.optim.Adam{ADAM}",
     "adamw": f"torch.optim.AdamW{ADAM}",
-    "muon": "Muon(model, config.lr, config.betas, config.weight_decay, bf16)",
+    "muon": "Muon(model, config.lr, config.betas, config.weight_decay, bf16{pretrained})",
 }
 SCHEDULERS = {
     "step": "StepLR(optimizer, step_size * len(loader), config.gamma)",
@@ -28,7 +28,8 @@ REGRESSION_LOSSES = {"mse": "nn.MSELoss()", "l1": "nn.L1Loss()", "huber": "nn.Hu
 def training_values(plan: Plan, out: Path) -> dict[str, Any]:
     train, is_stepped = plan.train, plan.train.schedule.value == "step"
     optimizer = OPTIMIZERS[train.optimizer.value].format(
-        parameters="parameters" if plan.transfer else "model.parameters()"
+        parameters="parameters" if plan.transfer else "model.parameters()",
+        pretrained=", pretrained=parameters[1:]" if plan.transfer else "",
     )
     scheduler = f"scheduler = torch.optim.lr_scheduler.{SCHEDULERS[train.schedule.value]}"
     return {

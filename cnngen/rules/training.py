@@ -9,6 +9,7 @@ from ..spec.schema import Spec
 from ..spec.tasks import TASKS
 from .data import is_tiled
 from .decisions import Decider, Decision, Rule
+from .weights import SUFFIXES
 
 DEFAULT_EPOCHS = 100
 ADAM_FROM = 10_000  # training images
@@ -30,7 +31,7 @@ def decide_training(
     """Without `[data] size`, what depends on it is left undecided."""
     train = Decider("train", spec.train, problems, recipe)
     train.decide("recipe", "rules", "the default")
-    decide_optimizer(train, spec.data.size, pretrained=spec.model.weights is not None)
+    decide_optimizer(train, spec)
     decide_batch_size(train, spec.data.size, min_batch, is_tiled(spec))
     decide_fine_tuning(train, spec)
     decide_schedule(train)
@@ -47,7 +48,13 @@ def decide_training(
     return train.decisions
 
 
-def decide_optimizer(train: Decider, size: int | None, pretrained: bool) -> None:
+def has_new_decoder(spec: Spec) -> bool:
+    """Published weights are a backbone's alone. A file may hold a trained decoder too."""
+    return TASKS[spec.task].dense and not (spec.model.weights or "").lower().endswith(SUFFIXES)
+
+
+def decide_optimizer(train: Decider, spec: Spec) -> None:
+    size, pretrained = spec.data.size, spec.model.weights is not None
     if pretrained:
         optimizer = train.decide("optimizer", "adam", "Adam with three rates fine-tunes pretrained weights")
     elif size is None and not train.given("optimizer"):
@@ -58,7 +65,7 @@ def decide_optimizer(train: Decider, size: int | None, pretrained: bool) -> None
         optimizer = train.decide("optimizer", "adam", f"Adam suits {ADAM_FROM:,} images and more")
     name = OPTIMIZER_NAMES[optimizer]
     if pretrained:
-        if optimizer == "muon":
+        if optimizer == "muon" and not has_new_decoder(spec):
             train.refuse("optimizer", "Muon rescales filters, which would wreck `weights`", "Remove `optimizer`.")
         rate = LEARNING_RATES["sgd" if optimizer == "sgd" else "adam"]
         train.decide("lr", rate, "the head's rate; the last stage gets a tenth of it, earlier layers a hundredth")

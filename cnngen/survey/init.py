@@ -19,7 +19,7 @@ from .kinds import kind_in
 from .other_kinds import choose_network, settle_other
 from .pictures import look_at
 from .settling import Reading, settle
-from .starting import Start, choose_input, choose_start, known_preset, this_machine
+from .starting import Start, choose_epochs, choose_input, choose_start, known_preset, this_machine
 from .tiling import choose_tiles, start_for_tiles
 
 # The keys of [data] that a reading may need, in the order in which they are written, with their comments.
@@ -116,6 +116,7 @@ def propose_spec(
         *(_line(key, getattr(options, key), comment) for key, comment in READER_KEYS.items()),
         "\n[train]",
         _line("recipe", "fast", 'or "rules", the conventional settings'),
+        _line("epochs", *choose_epochs(start, options.task, machine, size, bool(tiles))),
         _line("views", start.caches_features and view_count(size), "of each image; frozen layers run once on each"),
         "\n[augment]",
         f"flip = false  # {mirrors} may be mirror images" if mirrors else "",

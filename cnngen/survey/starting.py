@@ -20,10 +20,11 @@ BACKBONES = {"cpu": "convnext_tiny", "gpu": "convnext_tiny", "phone": "mobilenet
 NECKS = {"cpu": 64, "gpu": 128, "phone": 64}
 MIN_PRETRAINED_SIDE = 28  # smaller images hold too little for ImageNet's features
 MANY_SMALL_IMAGES = 10_000  # on a CPU, enlarging more than these costs more than it gains
+GPU_UPDATES, TILE_STEPS = 3_000, 32  # for masks and boxes; an epoch of tiles has at least this many steps
 
 STRIDE = 32  # of the deepest presets: its multiples leave no rows unread
 SCRATCH_SIDES = {"segmentation": 384, "detection": 416}
-SCRATCH_SIDE, PRETRAINED_SIDE, ENLARGED_SIDE = 128, 224, 128
+SCRATCH_SIDE, PRETRAINED_SIDE, ENLARGED_SIDE = 128, 224, 160
 MIN_DENSE_SIDE, MAX_DENSE_SIDE = 256, 640
 SMALL_BOX, AMPLE_BOX = 16, 24  # the shorter side of a box, in the input's pixels
 
@@ -97,6 +98,16 @@ def choose_start(
     return replace(start, freeze="all" if is_dense or pictures.are_photographs else "partial")
 
 
+def choose_epochs(start: Start, task: str, target: str, size: int, is_tiled: bool) -> tuple[int | None, str]:
+    """With the reason. None leaves the choice to the recipe, which does not know the machine."""
+    if not (start.pretrained and TASKS[task].dense):
+        return None, ""
+    if target == "gpu":
+        steps = TILE_STEPS if is_tiled else max(size // 16, 10)
+        return min(max(GPU_UPDATES // steps, 20), 100), "a GPU affords a long run"
+    return (8, "every layer trains, which is slow on a CPU") if is_tiled and target == "cpu" else (None, "")
+
+
 def choose_input(pictures: Pictures, manifest: Manifest, task: str, target: str, start: Start) -> tuple[Shape, str]:
     """The images' own size if that serves; else another, square unless they share a shape. With the reason."""
     height, width = pictures.typical
@@ -125,7 +136,8 @@ def longest_side(own: int, manifest: Manifest, task: str, target: str, start: St
         limit, reason = max(round(ample), MIN_DENSE_SIDE), f"the smallest class's boxes are {AMPLE_BOX} pixels or more"
     if not start.pretrained:
         return min(own, limit), reason
-    # A CPU pays for every pixel, and gains less from those beyond the least that the weights need.
-    wanted = max(own if target == "cpu" else 2 * own, MIN_DENSE_SIDE if is_dense else ENLARGED_SIDE)
+    # A CPU pays for every pixel, so it enlarges only for masks, or to the least that the weights need.
+    least = MIN_DENSE_SIDE if is_dense else PRETRAINED_SIDE if target == "gpu" else ENLARGED_SIDE
+    wanted = max(2 * own if target != "cpu" or task == "segmentation" else own, least)
     longest = min(wanted, limit)
     return longest, "enlarged, since the weights were trained on larger images" if longest > own else reason

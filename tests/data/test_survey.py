@@ -254,7 +254,8 @@ def test_audit_names_damaged_images_beside_bad_labels(tmp_path):
     ("size", "target", "preset", "freeze", "side"),
     [
         ((300, 300), "cpu", "convnext_tiny", "all", 224),
-        ((32, 32), "cpu", "convnext_tiny", "partial", 128),
+        ((32, 32), "cpu", "convnext_tiny", "partial", 160),
+        ((32, 32), "gpu", "convnext_tiny", "none", 224),
         ((300, 300), "gpu", "convnext_tiny", "none", 224),
         ((300, 300), "phone", "mobilenet_v3_large", "none", 224),
         ((16, 16), "gpu", "auto", None, 16),

@@ -8,6 +8,7 @@ from torch import nn
 import cnngen
 from cnngen.runtime.common.errors import InputError
 from cnngen.runtime.training.frozen import Head
+from cnngen.runtime.training.muon import Muon
 from cnngen.runtime.training.pretrained import freeze_statistics
 from tests.support import build_model
 
@@ -117,3 +118,25 @@ def test_few_images_still_get_enough_updates(project, tmp_path, monkeypatch):
     dataset = torch.utils.data.TensorDataset(torch.arange(10), torch.arange(10))
     drawn = torch.cat([images for images, _ in loader(dataset, 4, torch.device("cpu"), min_steps=5)])
     assert drawn.bincount().tolist() == [2] * 10
+
+
+@pytest.mark.parametrize("freeze", ["all", "none"])
+def test_muon_leaves_pretrained_filters_to_adamw(freeze):
+    model = with_frozen({"task": "detection", "input": [3, 32, 32], "classes": 2, "model": {"layers": LAYERS}}, ())
+    backbone = list(model.features.requires_grad_(freeze == "none").parameters())
+    before = [weight.clone() for weight in backbone]
+    optimizer = Muon(model, 0.004, (0.9, 0.999), 0, pretrained=[{"params": backbone, "lr": 1e-4}] * (freeze == "none"))
+    model(torch.randn(2, 3, 32, 32)).square().mean().backward()
+    optimizer.step()
+    moved = max((new - old).abs().max().item() for new, old in zip(backbone, before, strict=True))
+    assert moved == pytest.approx(1e-4 if freeze == "none" else 0, rel=0.01)  # Adam's first step is its rate
+    assert len(optimizer.param_groups[1]["params"]) == 4
+
+
+def test_folds_share_their_views(cached, tmp_path, monkeypatch):
+    made, seen = cached("classification", output={"extras": ["folds"], "omit": ["cache"]}), []
+    head = made.module("runtime.training.frozen").Head
+    features = head.features
+    monkeypatch.setattr(head, "features", lambda self, images: seen.append(len(images)) or features(self, images))
+    made.train(tmp_path / "run", "--epochs", 1, "--folds", 3, *CPU)
+    assert sum(seen) == 3 + (2 + 1) * 360

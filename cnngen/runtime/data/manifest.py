@@ -22,9 +22,9 @@ class DataOptions:
     images: str | None = None  # where the images are, under the root; "{split}" stands for the split's name
     # only: images or labels or val or test or not folders
     labels: str | None = None  # likewise the table, masks or annotations
-    # only: val or test or not folders
+    # only: images or labels or val or test or not folders
     val: float | str | None = None  # a share to hold out, a folder or a file of names
-    # only: val or test or not folders
+    # only: images or labels or val or test or not folders
     test: float | str | None = None
     # only: group or not folders
     group: str | None = None  # a column or a file-name pattern whose images stay in one split

@@ -21,9 +21,10 @@ class PartTracer(fx.Tracer):
 class Head(nn.Module):
     """The layers of a model that train. `head(head.features(images))` is `model(images)`, and they share weights."""
 
-    def __init__(self, model: nn.Module, shape: Shape, bf16: bool) -> None:
+    def __init__(self, model: nn.Module, shape: Shape, bf16: bool, dropout: float = 0) -> None:
         super().__init__()
         self.model, self.shape, self.bf16 = model, shape, bf16
+        self.dropout = dropout  # the share of each cached map's channels that is dropped in training
         self.interpreter = fx.Interpreter(model, garbage_collect_values=False, graph=PartTracer().trace(model))
         self.input, *nodes = self.interpreter.graph.nodes
         self.frozen = {self.input}
@@ -61,6 +62,8 @@ class Head(nn.Module):
         parts = features.split([shape.numel() for shape in self.shapes], dim=1)
         for node, part, shape in zip(self.outputs, parts, self.shapes, strict=True):
             known[node] = part.contiguous().view(-1, *shape).movedim(-1, 1)
+            if self.dropout:
+                known[node] = nn.functional.dropout2d(known[node], self.dropout, self.model.training)
         outputs = self.interpreter.run(initial_env=known)
         known.clear()  # it holds every map of this step
         return outputs

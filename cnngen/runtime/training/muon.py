@@ -5,6 +5,7 @@ directions learn as fast as common ones. torch.optim.Muon takes 2-D weights only
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -24,13 +25,27 @@ class Muon(torch.optim.Optimizer):
     _step_supports_amp_scaling = True  # a GradScaler then sets `grad_scale` and `found_inf`, and waits for no device
 
     def __init__(
-        self, model: nn.Module, lr: float, betas: tuple[float, float], weight_decay: float, bf16: bool = False
+        self,
+        model: nn.Module,
+        lr: float,
+        betas: tuple[float, float],
+        weight_decay: float,
+        bf16: bool = False,
+        # only: transfer
+        pretrained: Sequence[dict[str, Any]] = (),  # parameter groups that AdamW trains, at their own rates
     ) -> None:
         # A convolution without a bias feeds a norm, so the size of its filters is free to be fixed.
         convs = [module for module in model.modules() if isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d)]
-        filters = {conv.weight: None for conv in convs if conv.bias is None and conv.groups == 1}
-        others = [parameter for parameter in model.parameters() if parameter not in filters]
+        own = dict.fromkeys(model.parameters())
+        # only: transfer
+        kept = {weight for group in pretrained for weight in group["params"]}
+        # only: transfer
+        own = {weight: None for weight in own if weight.requires_grad and weight not in kept}
+        filters = {conv.weight: None for conv in convs if conv.bias is None and conv.groups == 1 and conv.weight in own}
+        others = [weight for weight in own if weight not in filters]
         groups: list[dict[str, Any]] = [{"params": others}, {"params": list(filters), "lr": lr * FILTER_RATE}]
+        # only: transfer
+        groups += pretrained
         super().__init__(groups, {"lr": lr, "betas": tuple(betas), "weight_decay": weight_decay, "fused": True})
         self.dtype = torch.bfloat16 if bf16 else torch.float32
 

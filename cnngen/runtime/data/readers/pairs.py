@@ -98,7 +98,7 @@ def pair(listing: Listing, images: Sequence[File], labels: Sequence[File], kind:
 
 
 def _originals(images: Sequence[File]) -> list[File]:
-    """Without the masks and previews that an export keeps under their images' names."""
+    """Without the masks and previews that a tool keeps under their images' names."""
     derived = {image for image in images if role_by_place(image) in ("label", "preview")}
     stems = {image.stem for image in images if image not in derived}
     return [image for image in images if image not in derived or image.stem not in stems]
