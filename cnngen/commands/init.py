@@ -9,9 +9,8 @@ from typing import Any
 import click
 
 from ..runtime.common.errors import InputError, itemised
-from ..spec.fields import MAX_SIDE
 from ..spec.formats import FORMATS
-from ..spec.inputs import KIND_NAMES, kind_of
+from ..spec.inputs import KIND_NAMES, MAX_SIDE, kind_of
 from ..spec.tasks import TRAINED_TASKS
 
 TARGETS = click.Choice(("cpu", "gpu", "phone"), case_sensitive=False)

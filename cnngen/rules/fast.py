@@ -43,9 +43,9 @@ BY_TASK: dict[str, dict[str, Rule]] = {
 BY_KIND: dict[str, dict[str, dict[str, Rule]]] = {
     "signal": {},
     "volume": {
-        "classification": {"epochs": (20, "a short run; --epochs lengthens it, and the schedule follows")},
+        "classification": {"epochs": (15, "a short run; --epochs lengthens it, and the schedule follows")},
         "segmentation": {
-            "epochs": (12, "a short run; --epochs lengthens it, and the schedule follows"),
+            "epochs": (10, "a short run; --epochs lengthens it, and the schedule follows"),
             "batch_size": (2, "a patch has voxels enough to steady the gradient, so the steps can be many"),
         },
     },

@@ -5,8 +5,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
-MAX_SIDE = 16_384
-MAX_LENGTH = 1_000_000  # of a signal
 MAX_CLASSES = 1_000_000
 CONTROL_CHARACTER = "control_character"  # the type of a validation error
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from .fields import MAX_LENGTH, MAX_SIDE
 from .problems import Fault, shown
 
 InputName = Literal["signal", "image", "volume"]
+MAX_SIDE = 16_384
+MAX_LENGTH = 1_000_000  # of a signal
 FEW = 4  # up to this many values are likelier an image's channels than one of its sides
 IMAGE_CHANNELS = (1, 3)
 SMALLEST_IMAGE, WIDEST_IMAGE = 8, 4  # its height, and its width as a multiple of that

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from .data_table import Data
 from .fields import (
-    MAX_LENGTH,
     AnyCase,
     ClassCount,
     Count,
@@ -22,7 +21,7 @@ from .fields import (
     Text,
     key,
 )
-from .inputs import InputName
+from .inputs import MAX_LENGTH, InputName
 from .model_table import Block, Model
 from .tasks import TASKS, TaskName
 

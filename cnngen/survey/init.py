@@ -15,8 +15,7 @@ from ..spec.inputs import IMAGE, KIND_NAMES, InputKind, kind_of, likely_mistake
 from ..spec.mirrors import mirrored_classes
 from ..spec.tasks import TASKS
 from .inventory import Inventory
-from .kinds import kind_in
-from .other_kinds import choose_network, settle_other
+from .kinds import is_plainly_images, kind_in
 from .pictures import look_at
 from .settling import Reading, settle
 from .starting import Start, choose_epochs, choose_input, choose_start, known_preset, this_machine
@@ -72,6 +71,8 @@ def propose_spec(
     elif pretrained:
         raise InputError(f"--pretrained: cnngen has no weights for {found.name}s. Leave the flag out")
     else:
+        from .other_kinds import settle_other  # only now, since nibabel is slow to import
+
         reading = settle_other(data, found, format, task, DataOptions(**given, input=input or ()))
     options, manifest = reading.options, reading.manifest
     if options.task == "classification" and len(manifest.classes) < 2:
@@ -130,7 +131,7 @@ def _kind_of_data(data: Path, name: str | None, format: str | None, input: Any, 
     if name or len(kinds) == 1:
         kind = KIND_NAMES[name or kinds[0]]
     else:
-        inventory = Inventory(data, options) if data.exists() else None
+        inventory = Inventory(data, options) if data.exists() and not is_plainly_images(data) else None
         kind = kind_in(inventory, options) if inventory else IMAGE
         if input and inventory and any(file.name.lower().endswith((".npy", ".npz")) for file in inventory.others):
             kind = kind if inventory.image_folders else kind_of(input)
@@ -148,6 +149,8 @@ def _for_other_kind(
     preset: str | None,
     target: str | None,
 ) -> Proposal:
+    from .other_kinds import choose_network
+
     machine = target or this_machine()
     network, reading = choose_network(kind, reading, machine, input)
     options, manifest, preset = reading.options, reading.manifest, preset or network.preset

@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..runtime.common.errors import InputError
+from ..runtime.common.files import NIFTI_SUFFIXES, is_image, walk
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.arrays import ARRAY_FILE, array_shapes
 from ..runtime.data.readers.layout import File
-from ..runtime.images.nifti import NIFTI_SUFFIXES
 from ..runtime.images.rows import is_number
 from ..runtime.images.series import SERIES_SUFFIXES
 from ..spec.formats import formats_for
@@ -16,9 +16,21 @@ from ..spec.inputs import IMAGE, SIGNAL, VOLUME, InputKind
 from .inventory import PROBED_BYTES, PROBED_FILES, Inventory
 
 PREVIEWS = 2  # so many pictures may lie beside data of another kind
+MANY_PICTURES = 1000
 MIN_NUMBERS = 8  # in a row that is taken for a signal
 FEW_CHANNELS, LONG = 15, 8  # a signal has few channels, and is at least so many times as long
 MIN_VOLUME_SIDE = 16
+
+
+def is_plainly_images(root: Path) -> bool:
+    """Spares a large set of images a second listing."""
+    pictures = 0
+    for _, names in walk(str(root)) if root.is_dir() else ():
+        if any(name.lower().endswith(NIFTI_SUFFIXES) for name in names):
+            return False
+        if (pictures := pictures + sum(map(is_image, names))) > MANY_PICTURES:
+            return True
+    return False
 
 
 def kind_in(inventory: Inventory, options: DataOptions) -> InputKind:

@@ -175,7 +175,7 @@ def choose_network(kind: InputKind, reading: Reading, target: str, given: Any) -
         if target != "gpu" and len(reading.manifest.splits["train"]) * length / stride > MANY_STEPS:
             params["filters"] = (16, "half of the paper's, for speed")
         return Network((channels, length), "from --input" if given else reason, "inception_time", params), reading
-    width = {"width": (32, "of the first level")} if target == "gpu" else {}
+    width = {"width": (32 if target == "gpu" else 8, "the channels of the first level")}
     if given:
         return Network(tuple(given), "from --input", "unet3d", width), reading
     if reading.options.task == "segmentation":

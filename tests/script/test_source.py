@@ -18,7 +18,14 @@ CHANGES = {
     "data": {
         **{"path": "photos", "size": 20_000, "format": "table", "images": "a", "labels": "b", "val": 0.3, "test": 0.1},
         **{"group": "g", "columns": "c", "header": ["h"], "rename": {"a": "b"}, "drop": "a", "ignore": 9, "fit": "pad"},
-        **{"separator": ";", "skip": ["x"], "threshold": 1, "high_depth": True},
+        **{
+            "separator": ";",
+            "skip": ["x"],
+            "threshold": 1,
+            "high_depth": True,
+            "normalize": "each",
+            "spacing": [1, 1, 1],
+        },
     },
     "train": {
         **{
@@ -43,7 +50,7 @@ CHANGES = {
     },
     "augment": {
         **{"enabled": False, "content": "overhead", "flip": "vertical", "rotate": 5.0, "shift": 0.2, "zoom": 0.2},
-        **{"brightness": 0.5, "contrast": 0.5, "saturation": 0.5, "mosaic": 0.5},
+        **{"brightness": 0.5, "contrast": 0.5, "saturation": 0.5, "mosaic": 0.5, "gain": 0.5, "noise": 0.5},
     },
     "output": {"line_length": 80, "header": "Copyright", "extras": ["report"], "omit": ["cache"], "own": ["other.py"]},
 }

@@ -37,7 +37,7 @@ def reads_folders(plan: Plan) -> bool:
 def script_plan(spec: SpecLike) -> tuple[Plan, tuple[str, ...]]:
     """The plan that a script follows, and a sentence for each setting that was replaced."""
     plan = make_plan(spec, "model")  # which reads no data that it can do without: the user's may have any layout
-    if reads_folders(plan) or plan.spec.data.size is None:
+    if reads_folders(plan) or plan.spec.data.size is None or plan.network.input_kind is not IMAGE:
         plan = make_plan(spec, "script")
     if problems := unsupported(plan):
         raise plan.source.error(problems)

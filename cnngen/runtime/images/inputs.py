@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..common.errors import InputError
+from ..common.files import NIFTI_SUFFIXES
 from .fitting import unstacked
-from .nifti import NIFTI_SUFFIXES, read_nifti
+from .nifti import read_nifti
 from .series import SERIES_SUFFIXES, read_series
 
 SUFFIXES: tuple[str, ...] = (".npy",)

@@ -13,7 +13,6 @@ from nibabel import orientations
 from ..common.errors import InputError
 from .fitting import resized, resized_mask, without_gaps
 
-NIFTI_SUFFIXES = (".nii", ".nii.gz")
 MAX_VOXELS = 1_000_000_000
 MILLIMETRES = {"meter": 1000, "micron": 0.001}
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ...common.errors import InputError, first_few
+from ...common.files import NIFTI_SUFFIXES
 from ...images.fitting import is_ct
-from ...images.nifti import NIFTI_SUFFIXES, opened, read_nifti, upright_grid
+from ...images.nifti import opened, read_nifti, upright_grid
 from ...images.rows import read_rows
 from ..manifest import DataOptions, Manifest, Sample
 from .cells import finished, label_columns, labelled
