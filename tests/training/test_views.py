@@ -9,7 +9,7 @@ import cnngen
 from cnngen.runtime.common.errors import InputError
 from cnngen.runtime.training.frozen import Head
 from cnngen.runtime.training.muon import Muon
-from cnngen.runtime.training.pretrained import freeze_statistics
+from cnngen.runtime.training.pretrained import Transfer, Weights, freeze_statistics
 from tests.support import build_model
 
 CPU = ("--device", "cpu", "--precision", "fp32")
@@ -140,3 +140,57 @@ def test_folds_share_their_views(cached, tmp_path, monkeypatch):
     monkeypatch.setattr(head, "features", lambda self, images: seen.append(len(images)) or features(self, images))
     made.train(tmp_path / "run", "--epochs", 1, "--folds", 3, *CPU)
     assert sum(seen) == 3 + (2 + 1) * 360
+
+
+def test_each_fold_trains_on_targets_in_its_own_scale(cached, tmp_path, monkeypatch):
+    made, errors = cached("regression", output={"extras": ["folds"], "omit": ["cache"]}), []
+    script = made.module("train")
+
+    def loader(views, *arguments, original=script.ShuffledLoader, **options):
+        dataset = views.splits["train"]
+        errors.append(max((views[n][1] - dataset[n][1]).abs().max().item() for n in range(0, len(views), 9)))
+        return original(views, *arguments, **options)
+
+    monkeypatch.setattr(script, "ShuffledLoader", loader)
+    made.train(tmp_path / "run", "--smoke", "--folds", 3, *CPU)
+    assert errors == [0, 0, 0]
+
+
+def test_folds_do_not_share_views_that_may_mix_images(cached):
+    made = cached("classification", output={"extras": ["folds"], "omit": ["cache"]})
+    script = made.module("train")
+    data, model = script.load_data(script.Config(smoke=True)), script.Net()
+    model.features.requires_grad_(False)
+
+    def mix(images, targets):
+        return images.lerp(images.roll(1, 0), 0.5), targets
+
+    head = script.Head(model, script.INPUT, False)
+    first, second = (script.CachedViews(data.splits, head, 1, nn.Identity(), mix) for _ in range(2))
+    assert first.views[0] is not second.views[0]
+
+
+def test_the_range_test_runs_in_training_mode(cached, monkeypatch):
+    script = cached("segmentation", output={"extras": ["find_lr"], "omit": ["cache"]}).module("train")
+    monkeypatch.setattr(script, "range_test", lambda step, loader, *_: loader.dataset.head.model)
+    model = script.train(script.Config(find_lr=True, smoke=True, device="cpu", precision="fp32"))
+    norms = [layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d)]
+    assert [norm.training for norm in norms] == [norm.weight.requires_grad for norm in norms]
+
+
+def test_a_decoder_takes_cached_features_in_fp16():
+    spec = {"task": "segmentation", "input": [3, 16, 16], "classes": 3, "model": {"layers": LAYERS}}
+    model = with_frozen(spec, ("features",))
+    head, images = Head(model, (3, 16, 16), bf16=False), torch.randn(2, 3, 16, 16)
+    features = head.features(images)
+    with torch.autocast("cpu", torch.float16):
+        found = head(features)
+    assert (found - model(images)).norm() < 0.02 * found.norm()
+
+
+def test_the_head_has_its_own_group_at_the_backbones_rate():
+    model = nn.Sequential(nn.Conv3d(1, 4, 3), nn.BatchNorm3d(4), nn.Conv3d(4, 4, 3), nn.Conv3d(4, 2, 1))
+    transfer = Transfer(last_stage=["2"], head=["3"], output=["3"], new=["3"])
+    groups = transfer.parameter_groups(model, Weights("", {}), "partial", 0.01, backbone_share=1.0)
+    assert [set(group["params"]) for group in groups] == [set(model[n].parameters()) for n in (3, 2)]
+    assert not model.train()[1].training

@@ -56,7 +56,7 @@ class Head(nn.Module):
         return torch.cat([each.bfloat16().flatten(1) for each in maps], dim=1)
 
     def forward(self, features: Tensor) -> Tensor:
-        features = features if torch.is_autocast_enabled(features.device.type) else features.float()
+        features = features if self.bf16 and torch.is_autocast_enabled(features.device.type) else features.float()
         known: dict[fx.Node, Any] = dict.fromkeys(self.frozen)
         known[self.input] = torch.empty(len(features), *self.shape, device="meta")  # a decoder reads only its size
         parts = features.split([shape.numel() for shape in self.shapes], dim=1)

@@ -114,13 +114,14 @@ class Transfer:
         if self.first_conv:
             channels = model.get_parameter(f"{self.first_conv}.weight").shape[1]
             last_stage += [self.first_conv] if needs_new_filters(channels, len(weights.mean)) else []
-        groups: dict[float, list[nn.Parameter]] = {}
+        groups: dict[tuple[bool, float], list[nn.Parameter]] = {}  # the head stays apart, even at the same rate
         for key, parameter in model.named_parameters():
             share = rate_share(key, rate_shares(freeze, backbone_share), self.head, last_stage)
             parameter.requires_grad_(share > 0)
-            groups.setdefault(share, []).append(parameter)
+            groups.setdefault((within(key, self.head), share), []).append(parameter)
         freeze_statistics(model)
-        return [{"params": groups[share], "lr": lr * share} for share in sorted(groups, reverse=True) if share > 0]
+        ordered = sorted(groups.items(), reverse=True)
+        return [{"params": parameters, "lr": lr * share} for (_, share), parameters in ordered if share > 0]
 
 
 def with_statistics(preprocessing: Preprocessing, weights: Weights) -> Preprocessing:
@@ -132,7 +133,7 @@ def with_statistics(preprocessing: Preprocessing, weights: Weights) -> Preproces
 def freeze_statistics(model: nn.Module) -> None:
     """Keeps each batch norm with frozen weights in eval mode, through `model.train()` too."""
     for norm in model.modules():
-        if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d) and norm.affine:
+        if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d) and norm.affine:
             vars(norm).pop("train", None)  # from an earlier call
             if not norm.weight.requires_grad:
                 vars(norm)["train"] = partial(stay_in_eval_mode, norm.eval())  # unlike a lambda, this can be pickled

@@ -43,17 +43,27 @@ class CachedViews(Dataset):
         self.splits, self.head, self.files = splits, head, dict[Hashable, FeatureFile]()
         dataset, self.device = splits["train"], next(head.parameters()).device
         size = 2 * head.width * (count * len(dataset) + len(splits["val"]))
-        if count < 1 or size > shutil.disk_usage(tempfile.gettempdir()).free:
-            raise InputError(f"{count} views take {size / 1e9:.1f} GB in {tempfile.gettempdir()}. Change --views")
+        if count < 1:
+            raise InputError("--views should be 1 or more. To do without, set `views = false` under [train]")
+        if size > shutil.disk_usage(temporary := tempfile.gettempdir()).free:
+            raise InputError(f"{count} views take {size / 1e9:.1f} GB, more than {temporary} has free. Lower --views")
         # only: folds
         # only: not mosaic
-        if isinstance(dataset, ImageDataset):
-            self.files = SHARED.setdefault(dataset.prepared, {}).setdefault((head.width, repr(augment)), {})
+        # Another augmentation might mix images, and so bring one fold's validation images into its training views.
+        if isinstance(dataset, ImageDataset) and (augment is None or type(augment).__name__ == "Augment"):
+            key = head.width, repr(augment), repr(dataset.task.preprocessing)
+            self.files = SHARED.get(dataset.prepared, {}).get(key, {})
+            SHARED[dataset.prepared] = {key: self.files}
+            # only: regression
+            if dataset.task.name == "regression":  # each fold standardises the targets by its own training images
+                for file in self.files.values():
+                    file.targets = dict(enumerate(torch.from_numpy(dataset.targets)))
         print(f"Running the frozen layers on {count} views of each image, which take {size / 1e6:,.0f} MB", flush=True)
         self.views = [self.file_of("train", view)[0] for view in range(count)]
         self.rows = self.file_of("train", 0)[1]
         for view in tqdm(self.views, "Views", leave=False, disable=None):
             self.compute(view, normalize, augment)
+        head.train()  # computing features left it in eval mode
 
     def file_of(self, split: str, view: int | None = None) -> tuple[FeatureFile, np.ndarray]:
         """The file of a view, or of images as they are, and the rows that a split has in it."""
