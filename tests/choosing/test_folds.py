@@ -77,3 +77,18 @@ def test_without_the_extra_the_flag_says_how(project, tmp_path, capsys):
     with pytest.raises(SystemExit):
         Project(project.spec | {"output": {"extras": []}}, tmp_path).train(tmp_path / "run", "--folds", 5)
     assert '--folds needs "folds" among the `extras`' in capsys.readouterr().err
+
+
+def test_evaluate_scores_a_whole_fold_of_data_that_has_its_own_validation_split(tmp_path):
+    noisy_images(tmp_path / "data/train", "ab")
+    for path in sorted((tmp_path / "data/train").glob("*/*"))[::4]:
+        (folder := tmp_path / "data/val" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        path.rename(folder / path.name)
+    made = Project(spec_for(tmp_path / "data", output={"extras": ["folds"], "omit": ["cache"]}), tmp_path)
+    expected = made.train(tmp_path / "run", "--folds", 2, "--epochs", 1)["folds"][0]["val"]
+    flags = [tmp_path / "run/fold-1/best.pt", "--out", tmp_path / "scores"]
+    with mock.patch("sys.argv", ["evaluate.py", *map(str, flags)]):
+        made.module("evaluate").main()
+    found = json.loads((tmp_path / "scores/summary.json").read_text())
+    assert (found["images"], found["trained_on"]) == (len(files_in(tmp_path / "run/fold-1", "val")), 0)
+    assert found["val"]["loss"] == pytest.approx(expected["loss"])

@@ -33,6 +33,8 @@ def choose_split(data: Data, flags: Namespace, stored: dict | None = None) -> tu
     is_copy = np.any(in_run.get(flags.split, 0)) and (flags.split not in splits or is_known[every].all())
     if is_known.any() and (is_copy or not flags.data):  # the run's own splits apply
         own, left_out = without_twins(splits, prepared.twins_of(splits["train"]))
+        # only: folds
+        own |= dict.fromkeys(("train", "val"), sorted(own["train"] + own.get("val", [])))  # a fold draws on both
         splits = {name: [row for row in own.get(name, own["train"]) if has[row]] for name, has in in_run.items()}
     splits, lost = without_twins(splits, is_trained)
     prepared.overlap["left_out"] = left_out + lost
