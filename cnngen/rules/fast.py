@@ -117,4 +117,5 @@ def batch_size(spec: Spec, size: int) -> Rule:
     batch = 1 << (min(by_steps, by_memory).bit_length() - 1)  # rounds down to a power of two
     if by_memory < by_steps:
         return batch, "the most images of this size that fit an ordinary GPU"
-    return batch, f"{size:,} training images: large enough to run fast, small enough for many steps"
+    unit = "patches" if is_tiled(spec) else f"{size:,} training images"
+    return batch, f"{unit}: large enough to run fast, small enough for many steps"

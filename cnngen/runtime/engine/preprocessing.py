@@ -17,7 +17,7 @@ class Preprocessing:
     """How an image is fitted to the input, and then normalised."""
 
     input: Shape
-    fit: str  # crop, pad or stretch
+    fit: str  # crop, pad, stretch or tile
     mean: Sequence[float] = ()  # of each channel, on the scale of 0 to 1
     std: Sequence[float] = ()
     # only: image

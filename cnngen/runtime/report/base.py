@@ -77,10 +77,8 @@ class Report:
             # only: two_classes or multilabel or detection
             if cutoff := found.at_cutoff:
                 bounds = span(found.intervals.get("at_cutoff", {}).get("f1", ()))
-                value, remark = tag("b", figures(cutoff["f1"])), tag(
-                    "small", f"at the cut-off {cutoff['threshold']:.3f}"
-                )
-                cards.append(tag("div", tag("small", f"{split} F1"), value, bounds, remark))
+                remark = tag("small", f"at the cut-off {cutoff['threshold']:.3f}")
+                cards.append(tag("div", tag("small", f"{split} F1"), tag("b", figures(cutoff["f1"])), bounds, remark))
         return section("Scores", note, group("cards", cards))
 
     def curves(self, run: Run) -> Markup:
