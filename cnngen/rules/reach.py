@@ -49,6 +49,7 @@ def refuse_idle_keys(spec: Spec, purpose: str, problems: list[Problem]) -> None:
             refuse_table(spec, name, why, problems)
     elif not reads_data(spec, purpose):
         why = f"for {kind.name}s, which your own Datasets read and augment"
+        why = f"in a script {why}" if reads_data(spec, "project") else why
         refuse_table(spec, "data", why, problems, kept={"path", "size"})
         refuse_table(spec, "augment", why, problems, kept=() if spec.augment.enabled else {"enabled"})
 

@@ -88,7 +88,7 @@ def series_options(data: Path, options: DataOptions, task: str | None) -> DataOp
         ends = ["1"] if is_archive else [name for name in table if are_classes(table[name])]
         if len(ends) != 1:
             answers = {"the first": {"columns": ["1"]}, "the last": {"columns": ["-1"]}}
-            raise Question(f"{file.path} has no headings. Which column holds the labels?", answers)
+            raise Question(f"{file.path} has no headings. Each row needs a label: which column holds it?", answers)
         options, table = replace(options, columns=ends if ends != ["1"] else None), {ends[0]: table[ends[0]]}
     if file.name.lower().endswith(".ts"):
         return replace(options, task=task or ("regression" if "target" in table else "classification"))

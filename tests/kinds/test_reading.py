@@ -45,6 +45,8 @@ FILES = {
     "last.csv": rows("{x},{y}.0"),
     "excel.csv": "\ufeff" + f"id,{STEPS},Class\n{rows('{n},{x},{y}')},,\n".replace("\n", "\r\n"),
     "german.csv": f"label,{STEPS}\n{rows('{y},{x}')}".replace(",", ";").replace(".", ","),
+    "reordered.csv": "sep=,\n"
+    + "".join(",".join(line.split(",")[::-1]) + ",\n" for line in f"y,{STEPS}\n{rows('{y},{x}')}".split()),
     "pandas.csv": f",{NUMBERS},kind\n" + rows("{n},{x},{y}"),
     "unnamed.csv": f",{NUMBERS},10\n" + rows("{n},{x},{y}"),
 }

@@ -14,7 +14,7 @@ from cnngen.cli import main
 from cnngen.network import expressions, limits, options
 from cnngen.presets import all_presets
 from cnngen.reference.tables import REGION, all_tables, refreshed
-from cnngen.spec import fields, source
+from cnngen.spec import fields, inputs, source
 from tests.support import cli, error_of, spec_of
 
 DOCS = Path(cnngen.__file__).parents[1] / "docs"
@@ -74,7 +74,7 @@ def test_the_reference_has_every_table_and_is_current():
 
 
 def test_the_reference_states_the_limits_and_functions_of_the_code():
-    stated = [source.MAX_BYTES, source.MAX_NESTING, fields.MAX_SIDE, fields.MAX_CLASSES, expressions.MAX_ITEMS]
+    stated = [source.MAX_BYTES, source.MAX_NESTING, inputs.MAX_SIDE, fields.MAX_CLASSES, expressions.MAX_ITEMS]
     stated += [limits.MAX_REPEAT, limits.MAX_LAYERS, limits.MAX_DEPTH, limits.MAX_PARAMS]
     for limit in (*stated, expressions.MAX_LENGTH, options.MAX_COUNT):
         assert f"| {limit:,} " in PAGE

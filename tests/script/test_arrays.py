@@ -93,8 +93,8 @@ def test_one_channel_needs_no_axis_and_torch_alone_is_imported():
     ],
     ids=str,
 )
-def test_a_key_that_would_be_ignored_is_refused_without_advising_a_project(tables):
+def test_a_key_that_would_be_ignored_is_refused_without_advising_a_project_that_cannot_be_had(tables):
     with pytest.raises(cnngen.SpecError) as caught:
-        text_of(small_spec(input=[1, 24], **tables))
+        text_of(small_spec("segmentation", input=[1, 24], **tables))
     (problem,) = caught.value.problems
     assert problem.place == next((name, *keys) for name, keys in tables.items()) and "project" not in problem.fix

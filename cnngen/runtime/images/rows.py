@@ -20,7 +20,7 @@ class Row(NamedTuple):
 def read_rows(path: str) -> list[Row]:
     """The delimiter is the first of tab, semicolon, comma and space that the first row has."""
     lines = [(number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t,;")]
-    lines = [(number, line) for number, line in lines if not line.startswith("#")]
+    lines = [(number, line) for number, line in lines if not line.startswith(("#", "sep="))]  # the latter is Excel's
     if not lines:
         raise InputError(f"{path}: the file is empty")
     delimiter, rows = next((sign for sign in "\t;," if sign in lines[0][1]), " "), []

@@ -14,6 +14,7 @@ from .rows import LABEL_HEADINGS, Row, is_number, read_rows
 
 SERIES_SUFFIXES = (".tsv", ".csv", ".ts", ".txt")
 MISSING = {"", "?", "na", "n/a", "#n/a", "null", "none"}  # besides NaN
+STEP = re.compile(r"\d+(\.\d+)?(?=\D*$)")  # the last number in a heading
 MIN_STEPS = 4  # fewer numbered columns are no signal
 
 
@@ -83,12 +84,14 @@ def by_headings(path: str, headings: list[str], rows: list[Row], columns: Sequen
     """A channel is a run of headings that differ only in a number, such as t1, t2, ... or x_0, x_1, ..."""
     families, found = defaultdict(list), []
     for place, heading in enumerate(headings):
-        if heading not in columns and re.search(r"\d", heading):
-            families["" if is_number(heading) else re.sub(r"\d+(\.\d+)?(?=\D*$)", "#", heading)].append(place)
+        if heading not in columns and (step := STEP.search(heading)):
+            family, number = ("", heading) if is_number(heading) else (STEP.sub("#", heading), step[0])
+            families[family].append((float(number), place))
     if (length := max(map(len, families.values()), default=0)) < MIN_STEPS:
-        raise InputError(f"{path}: no columns hold a signal. Put one on each row, under headings such as t1, t2, ...")
-    channels = [places for places in families.values() if len(places) == length]
-    others = sorted(set(range(len(headings))).difference(*channels))
+        fix = "Put one on each row, under headings such as t1, t2, ..., or `skip` the file"
+        raise InputError(f"{path}: no columns hold a signal. {fix}")
+    channels = [[place for _, place in sorted(steps)] for steps in families.values() if len(steps) == length]
+    others = sorted({place for place, heading in enumerate(headings) if heading}.difference(*channels))
     for line, cells in rows:
         if len(cells) > len(headings):
             raise InputError(f"{path}:{line}: {len(cells)} values for {len(headings)} columns")

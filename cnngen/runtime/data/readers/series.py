@@ -47,7 +47,7 @@ def series_files(root: Path, options: DataOptions) -> list[File]:
     folder = root.parent if root.is_file() else root
     places: dict[Path, str | None] = locate(folder, options.images, options) if options.images else {root: None}
     files = list_files(folder, places, lambda name: name.lower().endswith(SERIES_SUFFIXES))
-    files = [file for file in files if not file.stem.lower().startswith(("readme", "licen"))]
+    files = [file for file in files if not file.stem.lower().startswith(("readme", "licen", "sample_submission"))]
     # only: skip
     files = [file for file in files if not is_skipped(file.name, options)]
     files = [file for file in files if file.name not in (options.val, options.test)]  # lists of names
