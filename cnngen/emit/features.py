@@ -24,6 +24,7 @@ def features_of(plan: Plan) -> set[str]:
         "augment": bool(augment_keys(plan)),
         "accumulate": plan.train.accumulate.value > 1,
         "transfer": bool(plan.transfer),
+        "weights_file": bool(plan.transfer and plan.transfer.file),
         "views": bool(plan.train.views.value),
         "folding": bool(plan.transfer) and plan.model.freeze.value != "none" and not plan.train.views.value,
         "min_steps": plan.train.min_steps.value > 1,

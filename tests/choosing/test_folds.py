@@ -92,3 +92,13 @@ def test_evaluate_scores_a_whole_fold_of_data_that_has_its_own_validation_split(
     found = json.loads((tmp_path / "scores/summary.json").read_text())
     assert (found["images"], found["trained_on"]) == (len(files_in(tmp_path / "run/fold-1", "val")), 0)
     assert found["val"]["loss"] == pytest.approx(expected["loss"])
+
+
+def test_each_fold_counts_the_images_that_its_starting_weights_were_trained_on(tmp_path, capsys):
+    spec = spec_for(noisy_images(tmp_path / "data"), output={"extras": ["folds"], "omit": ["cache"]})
+    Project(spec, tmp_path).train(tmp_path / "first", "--epochs", 1)
+    spec["model"] = spec["model"] | {"weights": str(tmp_path / "first/best.pt")}
+    summary = Project(spec, tmp_path).train(tmp_path / "run", "--folds", 4, "--epochs", 1)
+    seen = [files_in(run, "val") & files_in(tmp_path / "first", "train") for run in sorted(tmp_path.glob("run/fold-*"))]
+    assert [fold["overlap"]["seen_before"]["val"] for fold in summary["folds"]] == list(map(len, seen))
+    assert f"The starting weights were trained on {len(seen[0])} images of val" in capsys.readouterr().out

@@ -68,12 +68,21 @@ class Data:
 
     @property
     def overlap(self) -> dict[str, dict[str, int]]:
-        return train.prepared.overlap if isinstance(train := self.splits["train"], ImageDataset) else {}
+        return dict(train.prepared.overlap) if isinstance(train := self.splits["train"], ImageDataset) else {}
+
+    # only: weights_file
+    def count_seen(self, keys: Tensor | None) -> None:
+        """Notes the held-out images that an earlier run, whose weights this one starts from, was trained on."""
+        if keys is not None and "train" in self.image_keys:
+            seen = {name: int(torch.isin(own, keys).sum()) for name, own in self.image_keys.items() if name != "train"}
+            self.splits["train"].prepared.overlap["seen_before"] = seen
 
     def overlap_notes(self) -> list[str]:
         notes = {"left_out": "Left out {} of {}: the training split has the same pixels."}
         # only: image
         notes["near_copies"] = "Near copies of training images flatter the score: {} of {}."
+        # only: weights_file
+        notes["seen_before"] = "The starting weights were trained on {} of {}, which flatters the score."
         found = [(kind, split, count) for kind, counts in self.overlap.items() for split, count in counts.items()]
         return [notes[kind].format(counted(count, "image"), split) for kind, split, count in found if count]
 

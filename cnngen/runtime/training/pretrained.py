@@ -28,6 +28,7 @@ class Weights:
     classes: list[str] | None = None  # known only for a checkpoint of train.py
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
+    trained_on: Tensor | None = None  # the keys of a checkpoint's training images
 
 
 def read_weights(path: Path | str) -> Weights:
@@ -43,8 +44,9 @@ def read_weights(path: Path | str) -> Weights:
             raise InputError(f"cannot read the weights in {path}: {error}") from None
     content = read_tensors(path)
     if isinstance(content, dict) and content.keys() >= {"format", "model", "classes", "preprocessing"}:
-        statistics = content["preprocessing"]
-        return Weights(str(path), content["model"], content["classes"], statistics["mean"], statistics["std"])
+        mean, std = content["preprocessing"]["mean"], content["preprocessing"]["std"]
+        trained_on = content.get("splits", {}).get("train")
+        return Weights(str(path), content["model"], content["classes"], mean, std, trained_on)
     if isinstance(content, dict):  # other trainers' checkpoints wrap theirs, and DataParallel prefixes the keys
         content = next((content[key] for key in ("model", "state_dict", "model_state_dict") if key in content), content)
     if not isinstance(content, dict) or not content or not all(map(torch.is_tensor, content.values())):
