@@ -31,7 +31,7 @@ generated: .venv/dev.installed
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
-# DATA holds cifar10/, flowers/, elpv/, camvid/ and bccd/. A GPU is used where there is one.
+# DATA holds cifar10/, flowers/, elpv/, camvid/, bccd/, aquarium/ and chase/. A GPU is used where there is one.
 benchmarks: .venv/dev.installed
 	$(BIN)/python benchmarks/interfaces.py $(DATA)
 	$(BIN)/python benchmarks/training.py $(DATA) --all
@@ -41,3 +41,4 @@ benchmarks: .venv/dev.installed
 	$(BIN)/python benchmarks/models.py
 	$(BIN)/python benchmarks/scale.py $(DATA)
 	$(BIN)/python benchmarks/quality.py $(DATA)
+	$(BIN)/python benchmarks/defaults.py $(DATA)

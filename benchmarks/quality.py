@@ -44,8 +44,7 @@ def measure(run: str, options: argparse.Namespace, scratch: Path) -> None:
     project, figures = scratch / run, {}
     spec = spec_of(run, options, scratch)
     cnngen.render(spec, project)
-    reader = cnngen.explain(spec)["decisions"]["format"]["value"]
-    fill_cache = f"t.load_data(t.{reader}.read, t.DATA_OPTIONS, t.INPUT, t.FIT, t.Settings(t.DATA, 1, 1, 1, 0))"
+    fill_cache = "t.load_data(t.Config())"
     output_of("-c", f"import sys; sys.path.insert(0, {str(project)!r}); import train as t; {fill_cache}")
     for seed in range(options.seeds):
         whole = seconds_of(project / "train.py", "--seed", seed, "--out", project / str(seed))
