@@ -42,7 +42,7 @@ def choose_split(data: Data, flags: Namespace, stored: dict | None = None) -> tu
         raise InputError(f"every image of {flags.split} is in the training split. `--split all` scores all the same")
     split = pick(splits := splits | {"all": every}, flags.split)
     # only: image
-    prepared.overlap["near_copies"] = {split: int(is_near[splits[split]].sum())}
+    prepared.overlap["near_copies"] = {split: int(is_near[splits[split]].sum())} if "train" in in_run else {}
     # only: detection
     if data.task.name == "detection":  # its score would read 0
         require_boxes((prepared.samples[row] for row in splits[split]), split)

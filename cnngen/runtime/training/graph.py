@@ -52,7 +52,7 @@ class Watch(TorchFunctionMode):
     def __torch_function__(self, func: Callable, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         given = tree_leaves((args, kwargs))
         self.calls.append((func.__name__, [value for value in given if isinstance(value, int | float | slice)]))
-        if any(torch.is_tensor(value) and value.device != self.device for value in given):
+        if any(torch.is_tensor(value) and value.device != self.device and not value.is_meta for value in given):
             self.fault = f"`{func.__name__}` is given a tensor that is not on {self.device}"
         return func(*args, **(kwargs or {}))
 

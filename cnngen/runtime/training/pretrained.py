@@ -112,6 +112,8 @@ class Transfer:
         """Freezes what must not train, and returns the rest as an optimizer's groups, the head first."""
         if freeze not in RATES:
             raise InputError(f"freeze must be one of {', '.join(RATES)}, not {freeze!r}")
+        if backbone_share is not None and not 0 < backbone_share <= 1:
+            raise InputError("--backbone-share should be above 0, and at most 1. --freeze all trains only the head")
         last_stage = list(self.last_stage)
         if self.first_conv:
             channels = model.get_parameter(f"{self.first_conv}.weight").shape[1]
