@@ -68,7 +68,12 @@ def decide_optimizer(train: Decider, spec: Spec) -> None:
         if optimizer == "muon" and not has_new_decoder(spec):
             train.refuse("optimizer", "Muon rescales filters, which would wreck `weights`", "Remove `optimizer`.")
         rate = LEARNING_RATES["sgd" if optimizer == "sgd" else "adam"]
-        train.decide("lr", rate, "the head's rate; the last stage gets a tenth of it, earlier layers a hundredth")
+        others = (
+            ""
+            if train.is_chosen("backbone_share")
+            else "; the last stage gets a tenth of it, earlier layers a hundredth"
+        )
+        train.decide("lr", rate, f"the head's rate{others}")
         train.decide("weight_decay", 0.0, "decay would pull pretrained weights towards 0")
     else:
         train.decide("lr", LEARNING_RATES[optimizer], f"the usual rate for {name}")

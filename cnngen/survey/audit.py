@@ -17,8 +17,9 @@ from ..runtime.data.readers.finding import find_images
 from ..runtime.data.readers.listing import Listing
 from ..runtime.data.sameness import SIGNATURE, same_pictures, without_lumps
 from ..runtime.data.split import require_boxes, with_held_out, without_twins
+from ..runtime.images import IGNORED
 from ..runtime.images.decoding import load
-from ..runtime.images.geometry import IGNORED, Shape, Size, placement
+from ..runtime.images.geometry import Shape, Size, placement
 from ..spec.formats import FORMATS
 from ..spec.inputs import kind_of
 from .accounting import UnusedFiles

@@ -13,7 +13,7 @@ from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.classes import named_classes
 from ..runtime.data.readers.mask_files import Ink, Value, as_value, count_inks
 from ..runtime.data.readers.questions import Question, Settings
-from ..runtime.images.geometry import IGNORED
+from ..runtime.images import IGNORED
 from .answers import Evident
 from .class_lists import Entry
 from .mask_edges import MAX_INDEX, threshold_for_smoothed

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..runtime.common.errors import InputError
 from ..runtime.data.manifest import Manifest
+from ..runtime.images import IGNORED
 from ..runtime.images.decoding import fit_mask
-from ..runtime.images.geometry import IGNORED, Shape
+from ..runtime.images.geometry import Shape
 from .pictures import Pictures, spread
 from .starting import BACKBONES, STRIDE, Start
 

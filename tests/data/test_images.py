@@ -8,9 +8,9 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from cnngen.runtime.images import geometry
+from cnngen.runtime.images import IGNORED, geometry
 from cnngen.runtime.images.decoding import decode_image, fit_mask, fit_pixels, load, read_fitted
-from cnngen.runtime.images.geometry import IGNORED, placement
+from cnngen.runtime.images.geometry import placement
 from cnngen.runtime.inference.stream import listed
 from tests.data.helpers import exif, images, noise, refusal, save, write
 

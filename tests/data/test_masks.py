@@ -5,7 +5,7 @@ from PIL import Image
 
 from cnngen.runtime.data.manifest import DataOptions
 from cnngen.runtime.data.readers import masks
-from cnngen.runtime.images.geometry import IGNORED
+from cnngen.runtime.images import IGNORED
 from tests.data.helpers import images, names, noise, refusal, save, write
 from tests.data.preparing import prepare
 

@@ -11,7 +11,7 @@ from pycocotools import mask as reference
 
 from cnngen.runtime.data.manifest import DataOptions
 from cnngen.runtime.data.readers import coco
-from cnngen.runtime.images.geometry import IGNORED
+from cnngen.runtime.images import IGNORED
 from tests.data.helpers import exif, images, noise, refusal, save, write
 from tests.data.journeys import DATA, answered, by_hand, initialised, read_as, refused
 from tests.data.preparing import prepare

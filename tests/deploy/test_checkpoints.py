@@ -77,13 +77,14 @@ def test_a_moved_checkpoint_is_never_scored_on_its_training_images_unawares(halv
     (data / "=1+1/3.png").rename(data / "=1+1/renamed.png")
     project, expected = new_project(tmp_path, data), json.loads((halves.run / "summary.json").read_text())["val"]
     summary = evaluate(project, tmp_path / "a", checkpoint=alone)
-    assert (summary["images"], summary["trained_on"]) == (16, 0)
+    held = sum(each["count"] for each in expected["per_class"].values())
+    assert (summary["images"], summary["trained_on"]) == (held, 0)
     assert summary["val"]["loss"] == pytest.approx(expected["loss"])
-    assert "81 images of all, of which 64 were trained on" in project("evaluate", alone, "--data", data)[0]
+    assert f"81 images of all, of which {80 - held} were trained on" in project("evaluate", alone, "--data", data)[0]
 
     shutil.copytree(halves.data, tmp_path / "split/train")
     shutil.copytree(halves.data, tmp_path / "split/test")
-    assert "Left out 64 images of test" in project("evaluate", alone, "--data", tmp_path / "split")[0]
+    assert f"Left out {80 - held} images of test" in project("evaluate", alone, "--data", tmp_path / "split")[0]
 
     torch.save({key: value for key, value in torch.load(alone).items() if key != "splits"}, alone)
     assert "some may have been trained on" in project("evaluate", alone)[0]

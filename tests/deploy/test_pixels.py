@@ -143,7 +143,7 @@ def test_a_single_range_reads_images_as_version_0_1_did(bands):
     values[0, :2] = np.nan, -9999
     path = tiff(bands.folder / "old.tif", values, -9999, photometric="miniswhite")
     preprocessing = bands.module("runtime.engine.preprocessing").Preprocessing((3, 16, 16), "crop", range=(10, 200))
-    pixels = bands.module("runtime.inference.stream").read_one(preprocessing, str(path))[1]
+    pixels = bands.module("runtime.inference.stream").read_one(preprocessing, (0, str(path)))[0]
     np.testing.assert_allclose(pixels[..., 2], (np.nan_to_num(values, nan=-9999) - 10) * 255 / 190, rtol=1e-5)
 
 

@@ -8,8 +8,9 @@ import torch
 import torch.nn.functional as F
 
 from cnngen.runtime.engine.preprocessing import Preprocessing
+from cnngen.runtime.images import IGNORED
 from cnngen.runtime.images.decoding import fit_mask
-from cnngen.runtime.images.geometry import IGNORED, placement
+from cnngen.runtime.images.geometry import placement
 from cnngen.runtime.tasks.detection import Detection
 from cnngen.runtime.tasks.segmentation import Segmentation
 from cnngen.runtime.training.augment import Augment, sampling_grid

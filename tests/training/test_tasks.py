@@ -15,7 +15,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from cnngen.runtime.data.manifest import Box, Sample
 from cnngen.runtime.engine.preprocessing import Preprocessing
-from cnngen.runtime.images.geometry import IGNORED
+from cnngen.runtime.images import IGNORED
 from cnngen.runtime.tasks.boxes import Detections, nms
 from cnngen.runtime.tasks.classification import Classification
 from cnngen.runtime.tasks.detection import Detection

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from ...plan import Plan, SpecLike, make_plan
 from ...rules.reach import reads_data
@@ -127,7 +128,12 @@ def with_adamw(plan: Plan) -> Plan:
     """With the rate and the decay that the rules give a spec that asks for AdamW."""
     spec = plan.spec.model_copy(update={"train": plan.spec.train.model_copy(update={"optimizer": "adamw"})})
     adamw = TrainSettings.pick(decide_training(spec, plan.network.min_batch, {}, []))
-    optimizer = replace(adamw.optimizer, source="rule", reason=FOR_MUON)
+    optimizer = replace(adamw.optimizer, source="rule", reason="in place of a project's Muon")
+    if plan.transfer:  # the pretrained layers keep their own rate, since AdamW trained them anyway
+        share = replace(plan.train.backbone_share, value=2 * (plan.train.backbone_share.value or 0))
+        rates: dict[str, Any] = {"lr": replace(plan.train.lr, value=plan.train.lr.value / 2), "backbone_share": share}
+        by_rule = {key: rate for key, rate in rates.items() if plan.train.lr.source == rate.source == "rule"}
+        return replace(plan, train=replace(plan.train, optimizer=optimizer, **by_rule))
     train = replace(plan.train, optimizer=optimizer, lr=adamw.lr, weight_decay=adamw.weight_decay)
     return replace(plan, train=train)
 

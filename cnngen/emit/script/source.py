@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...plan import Plan
-from ...runtime.images.geometry import IGNORED
+from ...runtime.images import IGNORED
 from ...spec.inputs import IMAGE
 from ...spec.problems import Place, Problem
 from ..formatting import fill

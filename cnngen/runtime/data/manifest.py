@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..images.geometry import IGNORED
+from ..images import IGNORED
 
 
 @dataclass(frozen=True)

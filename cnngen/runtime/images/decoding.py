@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from ..common.errors import InputError
-from .geometry import IGNORED, Shape, Size, check_size, placement, upright_image
+from . import IGNORED
+from .geometry import Shape, Size, check_size, placement, upright_image
 from .high_depth import decode_deep
 from .levels import as_meant, as_stored
 

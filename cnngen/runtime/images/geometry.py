@@ -10,7 +10,6 @@ SWAPS_SIDES, THEN_MIRRORS, THEN_FLIPS = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
 Size = tuple[int, int]  # height, width
 Shape = tuple[int, int, int]  # channels, height, width
 MAX_PIXELS = 150_000_000
-IGNORED = 255  # in a mask of class indices: a pixel that is neither trained on nor scored
 
 
 def orientation_of(image: Image.Image) -> int:

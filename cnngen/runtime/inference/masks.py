@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from ..images.geometry import IGNORED
+from ..images import IGNORED
 from .pictures import colour
 
 PALETTE = bytes(level for label in range(IGNORED) for level in colour(label)) + bytes(3)  # what is ignored is black

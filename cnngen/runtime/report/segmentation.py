@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..engine.device import inference
 from ..engine.preprocessing import Normalize
-from ..images.geometry import IGNORED
+from ..images import IGNORED
 from ..inference.masks import draw_mask
 from ..training.evaluator import Scores
 from .drawing import slices

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
 from ...common.errors import InputError, first_few, itemised
-from ...images.geometry import IGNORED
+from ...images import IGNORED
 from ..manifest import DataOptions, Sample
 
 

@@ -10,9 +10,8 @@ import numpy as np
 from PIL import Image
 
 from ...common.errors import InputError, first_few
-from ...images import high_depth
+from ...images import IGNORED, high_depth
 from ...images.decoding import open_upright, reading
-from ...images.geometry import IGNORED
 from ..manifest import Sample
 
 Value = int | str  # an index, or a colour as "#rrggbb"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...common.errors import InputError
 from ...common.files import natural_order
-from ...images.geometry import IGNORED
+from ...images import IGNORED
 from ..manifest import Manifest
 from .classes import final_name, named_classes, number_classes, plain_name
 from .layout import File

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from ...common import workers
 from ...common.errors import InputError, first_few
-from ...images.geometry import IGNORED
+from ...images import IGNORED
 from ..manifest import DataOptions
 from .classes import final_name, named_classes
 from .listing import Listing

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...common.errors import InputError, first_few
 from ...common.files import is_image
-from ...images.geometry import IGNORED
+from ...images import IGNORED
 from ..manifest import DataOptions, Manifest, Sample
 from .classes import named_classes
 from .finding import find_files, find_images, find_labels

@@ -12,7 +12,7 @@ from nibabel import orientations
 
 from ...common.errors import InputError, first_few
 from ...common.files import read_text
-from ...images.geometry import IGNORED
+from ...images import IGNORED
 from ...images.nifti import opened, upright, upright_grid
 from ..manifest import Manifest, Sample
 from .classes import named_classes

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...common.errors import InputError
-from ...images.geometry import IGNORED
+from ...images import IGNORED
 from ..manifest import Frame, Manifest, Region
 from .boxes import clipped_corners
 from .classes import named_classes

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ...images import IGNORED
 from ...images.fitting import resized_mask
-from ...images.geometry import IGNORED
 from .. import metrics
 from ..data import Data
 from ..dataset import ImageDataset

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...images.geometry import IGNORED
+from ...images import IGNORED
 from ...images.windows import padded_to, window_at
 from ..tiles import TiledDataset
 
