@@ -26,8 +26,8 @@ EXPRESSED = {
 }
 TASKS = ("classification", "multilabel", "regression", "segmentation")
 FOR_MUON = "AdamW stands in for the recipe's Muon, which only a project has"
-FOR_VIEWS = "the frozen layers run at every step, since only a project caches their features"
-FOR_MIN_STEPS = "more epochs stand in for the recipe's longer ones, so that few images still get enough updates"
+FOR_VIEWS = "The frozen layers run at every step, since only a project caches their features"
+FOR_MIN_STEPS = "More epochs stand in for the recipe's longer ones, so that few images still get enough updates"
 
 
 def reads_folders(plan: Plan) -> bool:
@@ -128,7 +128,7 @@ def with_adamw(plan: Plan) -> Plan:
     """With the rate and the decay that the rules give a spec that asks for AdamW."""
     spec = plan.spec.model_copy(update={"train": plan.spec.train.model_copy(update={"optimizer": "adamw"})})
     adamw = TrainSettings.pick(decide_training(spec, plan.network.min_batch, {}, []))
-    optimizer = replace(adamw.optimizer, source="rule", reason="in place of a project's Muon")
+    optimizer = replace(adamw.optimizer, source="rule", reason="AdamW stands in for Muon")
     if plan.transfer:  # the pretrained layers keep their own rate, since AdamW trained them anyway
         share = replace(plan.train.backbone_share, value=2 * (plan.train.backbone_share.value or 0))
         rates: dict[str, Any] = {"lr": replace(plan.train.lr, value=plan.train.lr.value / 2), "backbone_share": share}

@@ -27,7 +27,8 @@ def choose_split(data: Data, flags: Namespace, stored: dict | None = None) -> tu
     kind, prepared = type(data.splits["train"]), data.splits["train"].prepared
     splits, stored, left_out = prepared.splits, stored or read_tensors(flags.checkpoint), Counter[str]()
     every, in_run = [row for rows in splits.values() for row in rows], splits_in_run(prepared, stored, flags.checkpoint)
-    is_known, is_trained = np.any([*in_run.values()], 0), prepared.twins_of(in_run.get("train", []))
+    is_known = np.any([np.zeros(len(prepared.samples), bool), *in_run.values()], 0)
+    is_trained = prepared.twins_of(in_run.get("train", []))
     # only: image
     is_trained, is_near = compare_with_training(prepared, stored, is_trained)
     is_copy = np.any(in_run.get(flags.split, 0)) and (flags.split not in splits or is_known[every].all())
