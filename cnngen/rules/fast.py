@@ -1,4 +1,4 @@
-"""`recipe = "fast"`: the settings that reached the best validation score soonest. docs/benchmarks.md has the trials."""
+"""`recipe = "fast"`: the settings that reached the best validation score soonest."""
 
 from math import ceil, prod
 

@@ -14,7 +14,8 @@ def fine_tuning_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
     """The rules that replace those for training from scratch, by key."""
     size, recipe = spec.data.size or 0, rates(spec, network)
     if spec.model.freeze == "all" and not why_no_views(spec):
-        recipe["views"] = (view_count(size), "of each image; the frozen layers run once on each")
+        views = view_count(size, is_linear=not TASKS[spec.task].dense)
+        recipe["views"] = (views, "of each image; the frozen layers run once on each")
     if spec.task == "classification":
         recipe["label_smoothing"] = (0.1, "keeps a short run from growing overconfident")
     if spec.task == "detection":

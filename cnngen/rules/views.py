@@ -4,7 +4,9 @@ import math
 
 MAX_VIEWS = 4
 VIEWS_IN_ALL = 2_000  # over all the images; beyond that they are varied enough
+FEW_IMAGES = 200
 
 
-def view_count(size: int) -> int:
-    return min(math.ceil(VIEWS_IN_ALL / max(size, 1)), MAX_VIEWS)
+def view_count(size: int, is_linear: bool) -> int:
+    """A linear head has few weights to overfit with, so two views serve it unless the images are very few."""
+    return min(math.ceil(VIEWS_IN_ALL / max(size, 1)), 2 if is_linear and size >= FEW_IMAGES else MAX_VIEWS)

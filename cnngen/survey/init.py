@@ -98,6 +98,7 @@ def propose_spec(
     findings.append(f"Input: {'x'.join(map(str, shape))}, from {pictures}")
     findings += [f"Tiles at the images' own size: {tiles[1]}"] if tiles else []
     findings.append(f"Preset: {start}")
+    views = start.caches_features and view_count(size, is_linear=start.freeze == "all" and not start.neck)
     mirrors = " and ".join(map(as_toml, mirrored_classes(manifest.classes) or ()))
     findings += [f"No flips, since {mirrors} may be mirror images"] if mirrors else []
 
@@ -118,7 +119,7 @@ def propose_spec(
         "\n[train]",
         _line("recipe", "fast", 'or "rules", the conventional settings'),
         _line("epochs", *choose_epochs(start, options.task, machine, size, bool(tiles))),
-        _line("views", start.caches_features and view_count(size), "of each image; frozen layers run once on each"),
+        _line("views", views, "of each image; frozen layers run once on each"),
         "\n[augment]",
         f"flip = false  # {mirrors} may be mirror images" if mirrors else "",
         '# content = "text"  # for digits, letters and signs, which must not be flipped; or "overhead"',
