@@ -18,6 +18,7 @@ from .depth import OPENED, SUFFIXES, is_deep
 Item = TypeVar("Item")
 
 PROBED_IMAGES = 24
+ALIKE_LEVELS = 10  # of 255; everyday photos' mean colours vary by about 30
 OPAQUE_SHARE = 0.25
 
 
@@ -28,6 +29,7 @@ class Pictures:
     sizes: list[Size]
     needs_depth: bool = False  # some file has over 8 bits a value, though perhaps none of those that were decoded
     alpha_is_band: bool = False
+    look_alike: bool = False  # their mean colours hardly differ, as under one microscope or one fixed camera
 
     @property
     def typical(self) -> Size:
@@ -60,12 +62,13 @@ def spread(items: Sequence[Item], count: int) -> Sequence[Item]:
 
 
 def look_at(manifest: Manifest) -> Pictures:
-    shapes, deep, extra_bands = [], False, 0
+    shapes, means, deep, extra_bands = [], [], False, 0
     for sample in spread(manifest.splits["train"], PROBED_IMAGES):
         with suppress(InputError):  # `audit` and training report these
             pixels = np.atleast_3d(manifest.read_pixels(sample)) if manifest.read_pixels else load(sample.path, None)
             has_band = not manifest.read_pixels and has_band_as_alpha(sample.path, pixels.shape[2])
             shapes.append((*pixels.shape[:2], pixels.shape[2] + has_band))
+            means.append(np.resize(pixels[::8, ::8].mean((0, 1)), 3))
             deep, extra_bands = deep or pixels.dtype != np.uint8, extra_bands + has_band
     if not shapes:
         load(manifest.splits["train"][0].path, None)  # raises, with the cause
@@ -74,7 +77,8 @@ def look_at(manifest: Manifest) -> Pictures:
     files = [sample.path for sample in manifest.samples if sample.path.lower().endswith(SUFFIXES)]
     needs_depth = deep or any(map(is_deep, spread(files, 10 * OPENED)))
     sizes = [(shape[0], shape[1]) for shape in shapes]
-    return Pictures(channels, deep, sizes, needs_depth, alpha_is_band=extra_bands > 0 and channels in (2, 4))
+    look_alike = not deep and bool(np.std(means, axis=0).mean() < ALIKE_LEVELS)
+    return Pictures(channels, deep, sizes, needs_depth, extra_bands > 0 and channels in (2, 4), look_alike)
 
 
 def has_band_as_alpha(path: str, bands: int) -> bool:

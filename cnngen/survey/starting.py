@@ -72,6 +72,8 @@ def weights_win(task: str, target: str, pictures: Pictures, size: int) -> bool:
     """Whether ImageNet's weights give a better model than the same time spent from scratch."""
     if min(pictures.typical) < MIN_PRETRAINED_SIDE or (TASKS[task].dense and not pictures.are_large):
         return False
+    if task == "detection" and target == "cpu" and pictures.look_alike:
+        return False  # so plain a scene is soon learned from scratch, with tighter boxes than frozen layers give
     is_ordinary = pictures.channels in (1, 3)  # other bands need new first filters, and so every layer at every step
     return target != "cpu" or (is_ordinary and (pictures.are_large or size < MANY_SMALL_IMAGES))
 

@@ -276,3 +276,11 @@ def test_the_default_is_this_machine(tmp_path, monkeypatch, printed, target):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     data = class_folders(tmp_path / "data", a=3, b=3)
     assert f"--for {target}" in propose_spec(data, tmp_path / "spec.toml").text
+
+
+@pytest.mark.parametrize(("step", "has_weights"), [(1, False), (60, True)])
+def test_a_cpu_learns_boxes_from_scratch_where_the_images_look_alike(tmp_path, step, has_weights):
+    for number in range(4):
+        save(tmp_path / f"data/images/{number}.png", np.full((128, 128, 3), 20 + step * number, np.uint8))
+        write(tmp_path / f"data/labels/{number}.txt", "0 0.5 0.5 0.4 0.4")
+    assert ("weights" in spec_for(tmp_path / "data", target="cpu")["model"]) == has_weights
