@@ -166,6 +166,7 @@ def assert_scored_alike(project, folder, *flags):
     found = scores_of(project, moved, folder / "onnx", *flags)
     expected = scores_of(project, project.checkpoint, folder / "torch", *flags)
     assert found["trained_on"] == 0 and found["split"] == "val" and (folder / "onnx" / "report.html").exists()
+    assert found["overlap"].pop("near_copies") == {} != expected["overlap"].pop("near_copies")  # the file cannot tell
     assert_same(found | {"checkpoint": ""}, expected | {"checkpoint": ""})
 
 

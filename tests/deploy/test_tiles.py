@@ -170,7 +170,7 @@ def test_a_project_that_shrinks_images_refuses_a_tiled_checkpoint(tiled, tmp_pat
 @pytest.mark.parametrize(("side", "fit"), [(5, "tile"), (150, None)])
 def test_init_chooses_tiles_only_for_what_shrinking_would_lose(task, side, fit, tmp_path):
     data = scenes(tmp_path / "data", task, [(400, 1500)] * 2, side)
-    said = cli("init", data, "-o", tmp_path / "spec.toml", "--for", "cpu").stdout
+    said = cli("init", data, "-o", tmp_path / "spec.toml", "--for", "cpu", "--pretrained").stdout
     spec = tomllib.loads((tmp_path / "spec.toml").read_text())
     assert ("Tiles at the images' own size: shrunk" in said) == bool(fit)
     assert spec["data"].get("fit") == fit and (spec["input"] == [3, 256, 256]) == bool(fit)
