@@ -14,7 +14,7 @@ def fine_tuning_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
     """The rules that replace those for training from scratch, by key."""
     size, recipe = spec.data.size or 0, rates(spec, network)
     if spec.model.freeze == "all" and not why_no_views(spec):
-        views = view_count(size, is_linear=not TASKS[spec.task].dense)
+        views = view_count(size, spec.task, spec.model.freeze)
         recipe["views"] = (views, "of each image; the frozen layers run once on each")
     if spec.task == "classification":
         recipe["label_smoothing"] = (0.1, "keeps a short run from growing overconfident")

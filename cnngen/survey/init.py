@@ -98,7 +98,7 @@ def propose_spec(
     findings.append(f"Input: {'x'.join(map(str, shape))}, from {pictures}")
     findings += [f"Tiles at the images' own size: {tiles[1]}"] if tiles else []
     findings.append(f"Preset: {start}")
-    views = start.caches_features and view_count(size, is_linear=start.freeze == "all" and not start.neck)
+    views = start.caches_features and view_count(size, options.task, start.freeze)
     mirrors = " and ".join(map(as_toml, mirrored_classes(manifest.classes) or ()))
     findings += [f"No flips, since {mirrors} may be mirror images"] if mirrors else []
 

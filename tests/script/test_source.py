@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import cnngen
+from cnngen.emit.script.limits import script_plan
 from cnngen.spec.schema import Spec
 from tests.golden import ROOT
 from tests.script.helpers import LAYERS, TASKS, imported, lines_beyond_model, small_spec, text_of
@@ -213,3 +214,14 @@ def test_a_script_is_checked_and_kept_like_other_output(tmp_path):
     out.write_text(edited := text.replace("SEED = 0", "SEED = 1"))
     assert cli(*command).exit_code != 0 and out.read_text() == edited
     assert "Name a .py file" in cli("render", spec, "-o", tmp_path / "folder", "--script").stderr
+
+
+def test_a_pretrained_script_gets_the_rates_of_a_spec_that_asks_for_adamw():
+    def rates(**train):
+        model = {"preset": "resnet18", "weights": "imagenet", "freeze": "none"}
+        spec = small_spec("segmentation", input=[3, 64, 64], model=model, train={"recipe": "fast", **train})
+        plan = script_plan(spec)[0]
+        return plan.train.optimizer.value, plan.train.lr.value, plan.train.backbone_share.value
+
+    assert rates() == rates(optimizer="adamw")
+    assert rates(lr=0.02) == rates(lr=0.02, optimizer="adamw")

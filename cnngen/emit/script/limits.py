@@ -3,16 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from ...plan import Plan, SpecLike, make_plan
+from ...rules.fine_tuning import rates
 from ...rules.reach import reads_data
 from ...rules.settings import TrainSettings
 from ...rules.training import decide_training
 from ...spec.inputs import IMAGE
 from ...spec.problems import Problem
 
-PROJECT = "render a project, without --script"
 # The keys that a script obeys. Any other is refused, so one that is added to the schema is never ignored.
 EXPRESSED = {
     "data": {"path", "size", "format", "val", "test", "fit", "high_depth"},
@@ -60,10 +59,12 @@ def unsupported(plan: Plan) -> list[Problem]:
     if plan.spec.task not in TASKS:
         message = f"a script cannot train {plan.spec.task}"
         return [Problem(("task",), message, "Render a project, without --script.")]
-    problems = [*unsupported_keys(plan), *unsupported_data(plan), *unsupported_model(plan)]
-    if reads_data(plan.spec, "project"):
-        return problems
-    return [replace(problem, fix=problem.fix.replace(f", or {PROJECT}", "")) for problem in problems]  # there is none
+    return [*unsupported_keys(plan), *unsupported_data(plan), *unsupported_model(plan)]
+
+
+def or_project(plan: Plan, fix: str) -> str:
+    """Offers a project as the other way out, if there is one for this task and kind of input."""
+    return f"{fix}, or render a project, without --script." if reads_data(plan.spec, "project") else f"{fix}."
 
 
 def unsupported_keys(plan: Plan) -> Iterator[Problem]:
@@ -76,13 +77,13 @@ def unsupported_keys(plan: Plan) -> Iterator[Problem]:
     if (monitor := plan.spec.train.monitor) in ("auc", "dice"):
         yield Problem(("train", "monitor"), f"a script does not compute `{monitor}`", removal(plan, "train"))
     if plan.spec.train.optimizer == "muon":
-        yield Problem(("train", "optimizer"), "a script has no Muon", f'Write "adamw", or {PROJECT}.')
+        yield Problem(("train", "optimizer"), "a script has no Muon", or_project(plan, 'Write "adamw"'))
 
 
 def removal(plan: Plan, table: str) -> str:
     if table == "data" and not reads_folders(plan):
-        return f"Remove it and read the data in the script's `load_data`, or {PROJECT}."
-    return f"Remove it, or {PROJECT}."
+        return or_project(plan, "Remove it and read the data in the script's `load_data`")
+    return or_project(plan, "Remove it")
 
 
 def unsupported_data(plan: Plan) -> Iterator[Problem]:
@@ -91,32 +92,32 @@ def unsupported_data(plan: Plan) -> Iterator[Problem]:
         yield Problem(("data", "format"), f"a script reads no {layout.value} layout", removal(plan, "data"))
     elif reads_folders(plan) and layout.value != "folders":
         message = f"a script reads class folders, not the {layout.value} layout"
-        fix = f"Sort the images into a folder for each class, or {PROJECT}."
+        fix = or_project(plan, "Sort the images into a folder for each class")
         yield Problem(("data", "format" if layout.source == "spec" else "path"), message, fix)
     for split, place in (("val", spec.data.val), ("test", spec.data.test)):
         if place and spec.task != "classification":
             yield Problem(("data", split), f"a script for {spec.task} does not split the data", removal(plan, "data"))
         elif isinstance(place, str):
-            fix = f"Name the folder {split}/ and remove the key, or {PROJECT}."
+            fix = or_project(plan, f"Name the folder {split}/ and remove the key")
             yield Problem(("data", split), f"in a script, `{split}` can only be a share to hold out", fix)
     if spec.data.high_depth:
-        fix = f"Convert the images and remove `high_depth`, or {PROJECT}."
+        fix = or_project(plan, "Convert the images and remove `high_depth`")
         yield Problem(("data", "high_depth"), "a script cannot read images of over 8 bits a value", fix)
     if plan.data.fit.value == "tile":
-        fix = f"Remove `fit` to shrink the images to `input`, or {PROJECT}."
+        fix = or_project(plan, "Remove `fit` to shrink the images to `input`")
         yield Problem(("data", "fit"), "a script cannot draw patches or slide windows", fix)
     elif plan.task.dense and plan.data.fit.applies and plan.data.fit.value != "stretch":
-        yield Problem(("data", "fit"), "a script can only stretch masks", f"Remove it, or {PROJECT}.")
+        yield Problem(("data", "fit"), "a script can only stretch masks", or_project(plan, "Remove it"))
     if isinstance(spec.classes, dict) and list(spec.classes.values()) != list(range(len(spec.classes))):
-        fix = f"List the names alone and have `load_data` give masks of indices, or {PROJECT}."
+        fix = or_project(plan, "List the names alone and have `load_data` give masks of indices")
         yield Problem(("classes",), "a script's masks hold class indices, not other values or colours", fix)
 
 
 def unsupported_model(plan: Plan) -> Iterator[Problem]:
     if plan.network.input_kind is IMAGE and plan.spec.input[0] not in (1, 3):
-        yield Problem(("input",), "a script reads grey or RGB images only", f"Use 1 or 3 channels, or {PROJECT}.")
+        yield Problem(("input",), "a script reads grey or RGB images only", or_project(plan, "Use 1 or 3 channels"))
     if (plan.spec.model.weights or "").lower().endswith(".safetensors"):
-        fix = f"Make a .pth file of it with `torch.save(safetensors.torch.load_file(OLD), NEW)`, or {PROJECT}."
+        fix = or_project(plan, "Make a .pth file of it with `torch.save(safetensors.torch.load_file(OLD), NEW)`")
         yield Problem(("model", "weights"), "a script reads weights with `torch.load`", fix)
     for path in plan.network.imported:
         if path.startswith("."):
@@ -125,17 +126,14 @@ def unsupported_model(plan: Plan) -> Iterator[Problem]:
 
 
 def with_adamw(plan: Plan) -> Plan:
-    """With the rate and the decay that the rules give a spec that asks for AdamW."""
+    """With the rates that the rules give a spec that asks for AdamW."""
     spec = plan.spec.model_copy(update={"train": plan.spec.train.model_copy(update={"optimizer": "adamw"})})
-    adamw = TrainSettings.pick(decide_training(spec, plan.network.min_batch, {}, []))
+    recipe = rates(spec, plan.network) if plan.transfer else {}
+    adamw = TrainSettings.pick(decide_training(spec, plan.network.min_batch, recipe, []))
     optimizer = replace(adamw.optimizer, source="rule", reason="AdamW stands in for Muon")
-    if plan.transfer:  # the pretrained layers keep their own rate, since AdamW trained them anyway
-        share = replace(plan.train.backbone_share, value=2 * (plan.train.backbone_share.value or 0))
-        rates: dict[str, Any] = {"lr": replace(plan.train.lr, value=plan.train.lr.value / 2), "backbone_share": share}
-        by_rule = {key: rate for key, rate in rates.items() if plan.train.lr.source == rate.source == "rule"}
-        return replace(plan, train=replace(plan.train, optimizer=optimizer, **by_rule))
-    train = replace(plan.train, optimizer=optimizer, lr=adamw.lr, weight_decay=adamw.weight_decay)
-    return replace(plan, train=train)
+    decay = plan.train.weight_decay if plan.transfer else adamw.weight_decay  # fine-tuning has one decay for both
+    train = replace(plan.train, optimizer=optimizer, lr=adamw.lr, backbone_share=adamw.backbone_share)
+    return replace(plan, train=replace(train, weight_decay=decay))
 
 
 def with_more_epochs(plan: Plan) -> Plan:
