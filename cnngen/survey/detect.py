@@ -55,6 +55,7 @@ def detect_format(inventory: Inventory, task: str | None) -> str:
             f"cannot tell the layout of {root}: expected {expected}. Add labels, or give `format` and `labels`"
         )
     if len(examples) > 1:
+        check_one_format(inventory)
         answers: dict[str, Settings] = {}
         for name, example in examples.items():
             usual = FORMATS[name].tasks[0]
@@ -62,6 +63,21 @@ def detect_format(inventory: Inventory, task: str | None) -> str:
             answers[f"{FORMATS[name].expects}, as in {example}"] = {"task": usual} if is_own else {"format": name}
         raise Question(f"{root} has labels of several kinds. Which are to be learnt?", answers)
     return next(iter(examples))
+
+
+def check_one_format(inventory: Inventory) -> None:
+    """Stops if the splits' objects are labelled in different formats, so that no one reader would find them all."""
+    splits: dict[str, set[str | None]] = {}
+    for document in inventory.documents:
+        if document.format and "detection" in FORMATS[document.format].tasks:
+            splits.setdefault(document.format, set()).add(document.file.split)
+    every = set().union(*splits.values())
+    if len(splits) > 1 and None not in every and every not in splits.values():
+        found = [f"{FORMATS[name].expects} in {' and '.join(sorted(map(str, own)))}" for name, own in splits.items()]
+        raise InputError(
+            f"{inventory.root} has {', but '.join(found)}. A project reads one format: "
+            "export every split in the same one, or list a split's folders in `skip` to do without it"
+        )
 
 
 def detect_spec_format(root: Path, options: DataOptions, names_task: bool) -> str:

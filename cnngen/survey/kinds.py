@@ -4,11 +4,12 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ..runtime.common.errors import InputError
+from ..runtime.common.errors import InputError, first_few
 from ..runtime.common.files import NIFTI_SUFFIXES, is_image, walk
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.arrays import ARRAY_FILE, array_shapes
 from ..runtime.data.readers.layout import File
+from ..runtime.data.readers.pairs import role_by_place, role_of
 from ..runtime.images.rows import is_number
 from ..runtime.images.series import SERIES_SUFFIXES
 from ..spec.formats import formats_for
@@ -37,6 +38,7 @@ def kind_in(inventory: Inventory, options: DataOptions) -> InputKind:
     """Images, unless the files clearly say otherwise."""
     pictures = sum(len(folder.files) for folder in inventory.image_folders)
     if sum(file.name.lower().endswith(NIFTI_SUFFIXES) for file in inventory.others) > pictures:
+        check_masks_match(inventory)
         return VOLUME
     if not pictures and any(ARRAY_FILE.fullmatch(file.name) for file in inventory.others):
         with suppress(InputError, ValueError):  # which the reader reports
@@ -48,6 +50,23 @@ def kind_in(inventory: Inventory, options: DataOptions) -> InputKind:
         holds_signals(file, least, bool(pictures)) for file in tables[:PROBED_FILES]
     )
     return SIGNAL if has_rows else IMAGE
+
+
+def check_masks_match(inventory: Inventory) -> None:
+    """Stops at NIfTI files whose only masks are pictures, and the reverse: either half alone may read as a data set."""
+    if not (volumes := [file for file in inventory.others if file.name.lower().endswith(NIFTI_SUFFIXES)]):
+        return
+    for inputs, masks in ((volumes, inventory.images), (inventory.images, volumes)):
+        if inputs and masks and all(map(_is_named_as_mask, masks)) and not any(map(_is_named_as_mask, inputs)):
+            raise InputError(
+                f"{inventory.root} has files such as {inputs[0].name}, but masks such as {masks[0].name}, and the two "
+                "cannot be paired. Save both as NIfTI, or both as a picture for each slice. "
+                f"If those are not its masks, list them in `skip`: {first_few(inventory.skip_paths(masks), 4)}"
+            )
+
+
+def _is_named_as_mask(file: File) -> bool:
+    return "label" in (role_by_place(file), role_of(file.stem))
 
 
 def kind_of_array(shape: tuple[int, ...]) -> InputKind:

@@ -1,7 +1,7 @@
 """Works out what the values in a data set's masks mean, or asks."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import pairwise
 
@@ -11,7 +11,7 @@ from ..runtime.common.errors import InputError, first_few, itemised
 from ..runtime.common.files import natural_order
 from ..runtime.data.manifest import DataOptions, Manifest
 from ..runtime.data.readers.classes import named_classes
-from ..runtime.data.readers.mask_files import Ink, Value, as_value, count_inks
+from ..runtime.data.readers.mask_files import Ink, Value, as_value, count_inks, decode_mask
 from ..runtime.data.readers.questions import Question, Settings
 from ..runtime.images import IGNORED
 from .answers import Evident
@@ -21,6 +21,9 @@ from .pictures import spread
 
 PROBED_MASKS = 400
 PROBED_EDGES = 8
+PROBED_PLACES = 24
+MAX_AREA_RATIO = 2  # between the values' mean areas, if they are objects of one kind
+MIN_WANDER = 0.1  # the standard deviation of a value's centre, as a share of the mask's side, if it has no fixed place
 VOID_NAME = re.compile(r"_*(void|unlabell?ed|ignored?|unknown|undefined|boundary|border)_*", re.IGNORECASE)
 
 
@@ -39,7 +42,7 @@ def probe_masks(manifest: Manifest, options: DataOptions) -> list[Counter[Ink]]:
     return [Counter(own) for own in kept if own]
 
 
-def check_values(probes: list[Counter[Ink]], options: DataOptions, example: str) -> None:
+def check_values(manifest: Manifest, probes: list[Counter[Ink]], options: DataOptions, example: str) -> None:
     """Stops if the values are not classes: if they number the objects, or are one class saved in several ways."""
     values = [{ink.colour if ink.value is None else ink.value for ink in own} - {0} for own in probes]
     holders = Counter(value for own in values for value in own)
@@ -48,7 +51,8 @@ def check_values(probes: list[Counter[Ink]], options: DataOptions, example: str)
     if _has_stray_pixels(probes):
         raise Evident("The masks are black and white, but for a few stray pixels.", {"threshold": 128})
 
-    count_up = _count_up([own - {IGNORED} for own in values if own - {IGNORED}], example)
+    objects = [own - {IGNORED} for own in values if own - {IGNORED}]
+    count_up = _count_up(objects, example) or _are_interchangeable(objects, manifest)
     are_unique = len(holders) > 8 and (len(holders) > 100 or 2 * sum(n == 1 for n in holders.values()) > len(holders))
     if count_up or are_unique or _are_handed_out_in_turn([own for own in values if own]):
         void = {"ignore": [*options.ignore, IGNORED]} if count_up and IGNORED in holders else {}
@@ -87,6 +91,25 @@ def _count_up(values: list[set[int | str | None]], example: str) -> bool:
     is_varied = len(set(counts)) > 1 and max(counts) > 2 and len(values) > 2
     is_named_so = bool(re.search(r"(?i)inst|object", example)) and max(counts, default=0) > 1
     return len(counts) >= 0.8 * len(values) and (is_varied or is_named_so)
+
+
+def _are_interchangeable(values: list[set[int | str | None]], manifest: Manifest) -> bool:
+    """Where every mask holds the same values, classes such as organs differ in size or keep their places."""
+    if len(values) < 3 or len(values[0]) < 2 or any(own != values[0] for own in values):
+        return False
+    areas, centres = defaultdict(list), defaultdict(list)
+    for sample in spread(manifest.samples, PROBED_PLACES):
+        with suppress(InputError):  # `audit` and training report these
+            inks, runs, lengths, shape = decode_mask(str(sample.mask))
+            mask = runs.repeat(lengths).reshape(shape)[:: shape[0] // 256 + 1, :: shape[1] // 256 + 1]
+            for index, ink in enumerate(inks):
+                value = ink.colour if ink.value is None else ink.value
+                if value in values[0] and len(points := np.argwhere(mask == index) / mask.shape):
+                    areas[value].append(len(points) / mask.size)
+                    centres[value].append(points.mean(0))
+    means = [np.mean(own) for own in areas.values()]
+    do_wander = all(np.std(own, axis=0).max() > MIN_WANDER for own in centres.values())
+    return len(means) > 1 and max(means) < MAX_AREA_RATIO * min(means) and do_wander
 
 
 def _are_handed_out_in_turn(values: list[set[int | str | None]]) -> bool:

@@ -1,19 +1,22 @@
 """Reads a data set as training will, and stops wherever the result may be wrong without being an error."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from ..runtime.common.errors import InputError, first_few
 from ..runtime.data.manifest import DataOptions, Manifest
+from ..runtime.data.readers.classes import named_classes
 from ..runtime.data.readers.layout import File
 from ..runtime.data.readers.questions import Question
+from ..spec.formats import FORMATS
 from .accounting import account_for_files
 from .answers import MAX_CHOICES, Evident, for_any_split, reader_for, working
 from .class_folders import read_class_folders
 from .class_lists import Entry, read_class_list
-from .detect import require_task
+from .detect import check_one_format, require_task
 from .inventory import Inventory
 from .mask_values import check_kinds, check_values, names_of_values, probe_masks
 from .masks import pair_masks
@@ -25,6 +28,10 @@ def read_checked(inventory: Inventory, format: str, options: DataOptions, *, all
     require_task(format, options.task)
     if format in ("arrays", "series", "nifti"):
         return reader_for(format)(inventory.path, options)
+    if "detection" in FORMATS[format].tasks:
+        check_one_format(inventory)
+    if format == "yolo" or (format == "masks" and not named_classes(options)):
+        _check_one_name_a_line(inventory, options)
     if format == "masks":
         manifest = _read_masks(inventory, options)
     elif format == "folders":
@@ -61,6 +68,17 @@ def _class_lists(inventory: Inventory) -> Iterator[tuple[File, list[Entry]]]:
                     yield document.file, entries
 
 
+def _check_one_name_a_line(inventory: Inventory, options: DataOptions) -> None:
+    """A list whose one line is "bolt, nut" may mean two classes, or one with two names, as ImageNet's have."""
+    for file, (entry, *others) in _class_lists(inventory):
+        is_lines = not file.name.lower().endswith((".json", ".yaml", ".yml", ".pbtxt"))
+        if is_lines and not others and re.search(r"[,;\t]\s*\w", entry.name) and named_classes(options) != [entry.name]:
+            raise InputError(
+                f'{file.path} has only the line "{entry.name[:60]}", which would be one class. '
+                "Put each class on a line of its own, or take the separators out if it is one name"
+            )
+
+
 def _renamed(manifest: Manifest, names: dict[File, list[str]]) -> Manifest:
     """The manifest with the names that the class lists agree on."""
     if len(set(map(tuple, names.values()))) > 1:
@@ -84,7 +102,7 @@ def _read_masks(inventory: Inventory, options: DataOptions) -> Manifest:
     _check_numbering(lists)
     lists = lists if options.classes is None or isinstance(options.classes, int) else []
     if options.classes is None and not any(len(entries) > 2 for _, entries in lists):
-        check_values(probes, options, os.path.relpath(str(paired.samples[0].mask), inventory.root))
+        check_values(paired, probes, options, os.path.relpath(str(paired.samples[0].mask), inventory.root))
     manifest = reader_for("masks")(inventory.root, options)
     if options.classes is not None and not lists:
         return manifest
@@ -110,6 +128,7 @@ def _with_listed_names(inventory: Inventory, manifest: Manifest, options: DataOp
     """Numbered classes take their names from a class list, which may count from 0 or from 1."""
     if not all(map(str.isdecimal, manifest.classes)) or options.rename:
         return manifest
+    _check_one_name_a_line(inventory, options)
     numbers, names = list(map(int, manifest.classes)), {}
     for file, entries in _class_lists(inventory):
         listed = {entry.number: entry.name for entry in entries}

@@ -13,6 +13,7 @@ from .accounting import UnusedFiles
 from .answers import Evident, with_settings
 from .detect import detect_format, require_data, require_task, task_of_annotations
 from .inventory import Inventory
+from .kinds import check_masks_match
 from .mask_values import check_void
 from .reading import read_checked
 from .tables import table_options
@@ -31,6 +32,7 @@ class Reading:
 def settle(data: Path, format: str | None, task: str | None, options: DataOptions, is_void_settled: bool) -> Reading:
     require_data(data)
     inventory = Inventory(data, options)
+    check_masks_match(inventory)
     given = [key for each in formats_for(None) for key in each.keys if getattr(options, key) not in (None, ())]
     is_chosen = bool(format or task or given or options.labels)
     format = format or next((each.name for each in formats_for(None) if set(each.keys) & set(given)), None)
