@@ -3,6 +3,7 @@
 import json
 import tomllib
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -159,6 +160,31 @@ def test_patches_match_their_targets_and_a_share_lies_on_objects(task, tmp_path)
         shares.append(bright.flatten(1).any(1).float().mean().item())
     assert shares == [pytest.approx(0.05, abs=0.05), pytest.approx(0.53, abs=0.1), 1]
     assert np.unique(patches.rows, return_counts=True)[1].tolist() == [200, 100]
+
+
+def test_your_own_datasets_of_patches_train_and_whole_images_are_refused(tiled, tmp_path):
+    module = tiled.module("train")
+    data = module.load_data(module.Config())
+    patches = [data.splits["train"][index] for index in range(4)]
+    wholes = [(image.repeat(1, 2, 2), target) for image, target in patches]
+    flags = ["--epochs", 1, "--device", "cpu", "--out"]
+    with mock.patch.object(module, "load_data") as load_data:
+        load_data.return_value = type(data)(data.task, {"train": wholes, "val": wholes})
+        assert "patches of shape (3, 32, 40)" in tiled("train", *flags, tmp_path / "wholes", status=2)[1]
+        load_data.return_value = type(data)(data.task, {"train": patches, "val": patches})
+        assert "leave out --patches" in tiled("train", *flags, tmp_path / "count", "--patches", 9, status=2)[1]
+        tiled("train", *flags, tmp_path / "run")
+    assert json.loads((tmp_path / "run/summary.json").read_text())["train_images"] == 4
+
+
+def test_int8_calibrates_on_many_patches_of_a_few_images(tiled, tmp_path):
+    task, data = torch.load(tiled.checkpoint)["task"], {"path": str(tiled.data), "fit": "tile"}
+    project = new_project(tmp_path, tiled.data, task=task, data=data, output={"extras": ["int8"]})
+    module = project.module("runtime.training.quantisation")
+    with mock.patch.object(module, "Quantiser", wraps=module.Quantiser) as quantiser:
+        project("export", tiled.checkpoint, "--int8", "-o", tmp_path / "small.onnx")
+    patches = np.concatenate(quantiser.call_args.args[1])
+    assert len(patches) == 128 and len(np.unique(patches, axis=0)) > 5 * len(SIZES)
 
 
 def test_a_project_that_shrinks_images_refuses_a_tiled_checkpoint(tiled, tmp_path):

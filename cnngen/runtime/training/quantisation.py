@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import onnx
 import onnxruntime  # type: ignore[import-untyped]
+import torch
 from onnxruntime import quantization
 from tqdm import tqdm
 
@@ -21,6 +22,7 @@ from ..common.errors import InputError, counted
 from ..inference.onnx_file import OnnxModel
 from ..tasks.base import load_trained
 from .evaluator import Evaluator
+from .tiles import TiledDataset
 
 TOLERANCE = 0.01  # how far a score may fall
 NOT_SCORES = ("loss", "mae")  # lower is better, and they have no fixed scale
@@ -127,10 +129,15 @@ def quantise(content: bytes, evaluator: Evaluator) -> bytes:
     splits = evaluator.data.splits
     if not (splits.get("train") and splits.get("val")):
         raise InputError("--int8 needs training and validation images. Give the run's own data with --data")
-    chosen = np.random.default_rng(0).permutation(len(splits["train"]))[:CALIBRATION_IMAGES]
-    images = [np.stack([splits["train"][index][0].numpy() for index in batch]) for batch in in_eights(chosen)]
+    train = splits["train"]
+    # only: tile
+    if isinstance(train, TiledDataset):  # a few large images hold many patches, which are drawn as in training
+        torch.manual_seed(0)
+        train = train.patches(2 * CALIBRATION_IMAGES, object_share=0.5)  # the count is rounded for each image
+    chosen = np.random.default_rng(0).permutation(len(train))[:CALIBRATION_IMAGES]
+    images = [np.stack([train[index][0].numpy() for index in batch]) for batch in in_eights(chosen)]
     with TemporaryDirectory() as name:
-        print(f"Calibrating on {counted(len(chosen), 'training image')}", flush=True)
+        print(f"Calibrating on {counted(len(chosen), 'training sample')}", flush=True)
         quantiser, path = Quantiser(content, images, Path(name)), Path(name) / "candidate.onnx"
         original, candidates = scored(content, path, evaluator), []
         for in_float in float_choices(quantiser, images[:PROBE_BATCHES]):

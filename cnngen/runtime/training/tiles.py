@@ -104,6 +104,17 @@ class TiledDataset(ImageDataset):
         print(f"An epoch draws {len(self):,} patches from memory-mapped images")
 
 
+def training_patches(dataset: Any, shape: Shape, count: int | None, object_share: float) -> Any:
+    """What an epoch goes over. A Dataset of your own cuts its patches itself, and is used as it is."""
+    if isinstance(dataset, TiledDataset):
+        return dataset.patches(count, object_share)
+    if (found := tuple(dataset[0][0].shape)) != tuple(shape):
+        raise InputError(f"the Datasets from `load_data` must cut patches of shape {tuple(shape)}, but give {found}")
+    if count is not None:
+        raise InputError("an epoch goes once over your own Dataset. Change its length, and leave out --patches")
+    return dataset
+
+
 def measure_whole(prepared: Prepared, shape: Shape) -> Preprocessing:
     """The training split's mean and standard deviation, from evenly spaced rows of its images."""
     found, rows = Preprocessing(shape, "tile"), prepared.splits["train"]
