@@ -31,9 +31,21 @@ def with_features(source: str, features: Collection[str]) -> str:
         dropped = [node for node in block if unwanted & set(comments_above(node, text))]
         statements |= {number for node in dropped for number in comments_above(node, text)}
         remove_statements(lines, text, block, dropped)
+        if marks.keys() & {number for node in block for number in comments_above(node, text)}:
+            return_directly(lines, text, [node for node in block if node not in dropped])
     for number in unwanted - statements:
         lines[number + 1] = None
     return joined([line for number, line in enumerate(lines) if number not in marks])
+
+
+def return_directly(lines: list[str | None], text: Sequence[str], block: list[ast.stmt]) -> None:
+    """Makes `x = f()` and `return x` one statement, since the name was only there for marked code."""
+    match block[-2:]:
+        case [ast.Assign([ast.Name(name)]) as first, ast.Return(ast.Name(returned)) as last] if name == returned:
+            line = (lines[first.lineno - 1] or "").replace(f"{name} = ", "return ", 1)
+            if 0 < len(line) <= LINE_LENGTH and not comments_above(last, text) and "#" not in text[last.lineno - 1]:
+                lines[first.lineno - 1] = line
+                lines[first.end_lineno : last.lineno] = [None] * (last.lineno - (first.end_lineno or 0))
 
 
 def with_branches_taken(source: str, features: Collection[str]) -> str:

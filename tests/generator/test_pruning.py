@@ -57,3 +57,11 @@ def test_marked_code_stays_only_for_its_features(features, kept):
 def test_other_names_go_with_their_comments_and_imports():
     source = with_names(SOURCE, ast.parse(SOURCE), {"floor", "LAST"})
     assert source == '"""A module."""\n\nfrom math import floor\n\nLAST = second\n'
+
+
+@pytest.mark.parametrize(
+    ("features", "body"), [([], ["return [1]"]), (["group"], ["found = [1]", "found += [2]", "return found"])]
+)
+def test_a_name_that_only_dropped_code_needed_goes(features, body):
+    source = "def f():\n    found = [1]\n    # only: group\n    found += [2]\n    return found\n"
+    assert [line.strip() for line in with_features(source, features).splitlines()[1:]] == body

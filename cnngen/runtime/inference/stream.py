@@ -80,7 +80,10 @@ def read_batches(items: Iterable[Item], preprocessing: Preprocessing, model: nn.
 
 def read_one(preprocessing: Preprocessing, numbered: tuple[int, Any]) -> tuple[np.ndarray, str, Content, Size, str]:
     (number, item), (channels, height, width) = numbered, preprocessing.input
-    file, content = (item, None) if isinstance(item, str) else (f"#{number}", item)
+    file = item if isinstance(item, str) else f"#{number}"
+    # only: not tensors
+    # only: not high_depth
+    content = None if isinstance(item, str) else item
     # only: tensors or high_depth
     content = None if isinstance(item, str) else content_of(item, preprocessing)
     # only: not tensors
