@@ -1,6 +1,7 @@
 """Reads what a spec leaves out from the data's listing, and gives the lines that would pin it."""
 
 import os
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,11 +18,31 @@ READER_KEYS = {"images", "labels", "val", "test", "group", "rename", "drop", "sk
 READER_KEYS |= {key for each in FORMATS.values() for key in each.keys}
 
 
+@dataclass(frozen=True)
+class Pins:
+    """The keys that would make a spec independent of its data: those at the top, and those of [data]."""
+
+    top: dict[str, Any] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.top or self.data)
+
+    def as_toml(self) -> str:
+        import tomlkit
+
+        top = dict(self.top)
+        for key in (key for key, value in self.top.items() if isinstance(value, dict)):
+            top[key] = tomlkit.inline_table()
+            top[key].update(self.top[key])
+        return tomlkit.dumps(top | ({"data": self.data} if self.data else {}))
+
+
 class Filled(NamedTuple):
     """A spec, completed from its data."""
 
     spec: Spec
-    pins: str = ""  # the lines that would make the spec independent of the data
+    pins: Pins = Pins()
     val_size: int | None = None  # the images in the data's own validation split, if it was listed and has one
 
 
@@ -47,8 +68,7 @@ def with_depth(filled: Filled, folder: Path) -> Filled:
     if root is None or spec.data.high_depth is not None or not has_deep_images(root, spec.task == "segmentation"):
         return filled
     data = spec.data.model_copy(update={"high_depth": True})
-    heading = "" if "[data]" in filled.pins.splitlines() else "\n[data]\n"
-    pins = f"{filled.pins}{heading}high_depth = true\n".lstrip()
+    pins = replace(filled.pins, data=filled.pins.data | {"high_depth": True})
     return filled._replace(spec=spec.model_copy(update={"data": data}), pins=pins)
 
 
@@ -101,8 +121,6 @@ def format_of(spec: Spec, root: Path, options: Any) -> str:
 
 def read_listing(spec: Spec, root: Path, labels_key: str, lists_files: bool, problems: list[Problem]) -> Filled:
     # These load NumPy, which a spec that pins everything never waits for.
-    import tomlkit
-
     from .runtime.common.errors import InputError
     from .runtime.data.manifest import DataOptions
     from .runtime.data.split import training_size
@@ -129,7 +147,5 @@ def read_listing(spec: Spec, root: Path, labels_key: str, lists_files: bool, pro
     except (InputError, OSError) as error:
         problems.append(Problem(("data", "path"), "the data cannot be read", str(error).replace("\n", "\n  ")))
         return Filled(spec)
-    inline = tomlkit.inline_table()
-    inline.update(top[labels_key] if isinstance(top.get(labels_key), dict) else {})
-    pins = tomlkit.dumps({key: inline or value for key, value in top.items()} | ({"data": data} if data else {}))
+    pins = Pins(top, data)
     return Filled(spec.model_copy(update={**top, "data": spec.data.model_copy(update=data)}), pins, val_size)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from .choose import PRESET, choose
 from .network.build import Architecture, build_network
 from .network.network import Network
-from .pinning import fill_from_data, with_depth
+from .pinning import Pins, fill_from_data, with_depth
 from .rules.augmentation import decide_augmentation
 from .rules.data import decide_data
 from .rules.decisions import Decision
@@ -45,7 +45,7 @@ class Plan:
     augment: AugmentSettings
     decisions: Mapping[str, Decision[Any]]  # those that apply, by the spec's key names, for listing them
     transfer: Transfer | None
-    pins: str  # the lines that would make the spec independent of its data
+    pins: Pins
 
 
 def make_plan(spec_like: SpecLike, purpose: Purpose) -> Plan:

@@ -39,7 +39,7 @@ def command(
         click.echo(f"{substitute}.", err=True)
     if rendering.plan.pins:
         heading = f"Read from the data. Put this in {spec}, so that the output no longer depends on it:"
-        click.echo(f"{heading}\n\n{rendering.plan.pins}", err=True)
+        click.echo(f"{heading}\n\n{rendering.plan.pins.as_toml()}", err=True)
     if (model := rendering.plan.spec.model).max_parameters or model.max_macs:
         width = rendering.plan.model.width
         click.echo(f"width = {width.value}: {width.reason}", err=True)

@@ -2,7 +2,8 @@
 
 import ast
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..network.graph import dimensions
@@ -11,7 +12,7 @@ from ..plan import Plan
 from ..presets import all_presets
 from ..spec.inputs import SIGNAL
 from .classes import write_classes
-from .formatting import fill
+from .formatting import fill, formatted
 from .loading_note import IN_A_PROJECT, loading_method, loading_note
 from .text import INDENT, LINE_LENGTH, in_docstring, printable
 
@@ -28,7 +29,23 @@ SINGLE_SCORE_PREDICT = (
 )
 
 
+@dataclass(frozen=True)
+class ModelParts:
+    """What model.py and a script share."""
+
+    imports: list[str]  # of torch
+    own_imports: list[str]  # of other modules, as lines, with an empty one before each section
+    classes: str
+
+
 def model_source(plan: Plan, in_project: bool = False) -> str:
+    parts = model_parts(plan, in_project)
+    note = [IN_A_PROJECT] if plan.transfer and in_project else loading_note(plan)
+    header = docstring([summary(plan), *origin(plan)], verbatim=note)
+    return formatted("\n".join([header, "", *parts.imports, *parts.own_imports, "", "", parts.classes]))
+
+
+def model_parts(plan: Plan, in_project: bool = False) -> ModelParts:
     """Outside a project, a model with `weights` has a method that loads them."""
     architecture, network = plan.architecture, plan.network
     *blocks, model = classes = write_classes(architecture, network, plan.model.init.value)
@@ -39,11 +56,8 @@ def model_source(plan: Plan, in_project: bool = False) -> str:
     imports = [line for name, line in IMPORTS.items() if name in used]
     docstrings = {block.name: docstring([block.note], depth=1) for block in blocks if printable(block.note or "")}
     docstrings[model.name] = class_docstring(plan, takes_count=architecture.count_name in model.parameters)
-    note = [IN_A_PROJECT] if plan.transfer and in_project else loading_note(plan)
-    return fill(
-        "model.py",
-        docstring=docstring([summary(plan), *origin(plan)], verbatim=note),
-        imports=[*imports, "from torch import Tensor, nn", *own_imports(network)],
+    text = fill(
+        "model_classes",
         helpers=helpers,
         classes=classes,
         docstrings=docstrings,
@@ -51,6 +65,8 @@ def model_source(plan: Plan, in_project: bool = False) -> str:
         predict=predict,
         loading=loading_method(plan) if plan.transfer and not in_project else None,
     )
+    of_torch, others = own_imports(network)
+    return ModelParts([*imports, "from torch import Tensor, nn", *of_torch], others, text)
 
 
 def summary(plan: Plan) -> str:
@@ -118,16 +134,17 @@ def names_in(code: str) -> set[str]:
     return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
 
 
-def own_imports(network: Network) -> Iterator[str]:
-    """The user's modules, in isort's sections: torch's own, other packages, then relative ones."""
+def own_imports(network: Network) -> tuple[list[str], list[str]]:
+    """The user's modules, in isort's sections: torch's own; and other packages, then relative ones."""
     statements: dict[tuple[int, str, str], list[str]] = {}
     for path, alias in sorted(network.imported.items()):
         module, name = path.split(":")
         section = 0 if module.partition(".")[0] == "torch" else 2 if module.startswith(".") else 1
         key, imported = ("", name) if alias == name else (name, f"{name} as {alias}")
         statements.setdefault((section, module, key), []).append(imported)
-    previous = 0
+    previous, of_torch, others = 0, list[str](), list[str]()
     for (section, module, _), names in sorted(statements.items()):
-        yield from [""] * (section != previous)
-        yield f"from {module} import {', '.join(names)}"
+        lines = others if section else of_torch
+        lines += [*[""] * (section != previous), f"from {module} import {', '.join(names)}"]
         previous = section
+    return of_torch, others

@@ -1,5 +1,6 @@
 """The text of a script, and the specs that it refuses."""
 
+import argparse
 import ast
 import random
 import subprocess
@@ -225,3 +226,15 @@ def test_a_pretrained_script_gets_the_rates_of_a_spec_that_asks_for_adamw():
 
     assert rates() == rates(optimizer="adamw")
     assert rates(lr=0.02) == rates(lr=0.02, optimizer="adamw")
+
+
+@pytest.mark.parametrize(("side", "device"), [(4, "cpu"), (10, "cpu"), (14, "mps"), (1, "mps")])
+def test_a_mac_trains_on_its_cpu_only_where_mps_cannot_pool(side, device, monkeypatch):
+    monkeypatch.setattr("torch.accelerator.current_accelerator", lambda _: "mps")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    layers = [{"conv": 4}, {"max_pool": 2}, {"adaptive_avg_pool": 7}]
+    spec = small_spec(input=[3, 2 * side, 2 * side], model={"layers": layers})
+    (line,) = (line for line in text_of(spec).splitlines() if '"--device"' in line)
+    parser = argparse.ArgumentParser()
+    exec(line.strip(), vars(imported(spec)) | {"parser": parser})
+    assert parser.parse_args([]).device.type == device

@@ -1,6 +1,5 @@
 """What a script cannot express: an error where the spec asks for it, a substitute where the recipe chose it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -42,7 +41,8 @@ def script_plan(spec: SpecLike) -> tuple[Plan, tuple[str, ...]]:
     if problems := unsupported(plan):
         raise plan.source.error(problems)
     if not reads_folders(plan):  # do not advise a key that is then refused
-        plan = replace(plan, pins=re.sub(r"(?m)^format = .*\n", "", plan.pins))
+        kept = {key: value for key, value in plan.pins.data.items() if key != "format"}
+        plan = replace(plan, pins=replace(plan.pins, data=kept))
     substitutes = []
     if plan.train.optimizer.value == "muon":
         plan = with_adamw(plan)

@@ -41,5 +41,4 @@ def listed(plan: Plan, target: str, items: Iterable[str], depth: int = 0, closin
 
 def location(path: str, plan: Plan, out: Path) -> str:
     """A path that the spec gives relative to itself, as the script `out` finds it from any working directory."""
-    source = path_source(path, plan, out.parent)
-    return f"Path(__file__).parent{source.removeprefix('HERE')}" if source.startswith("HERE") else source
+    return path_source(path, plan, out.parent, here="Path(__file__).parent")

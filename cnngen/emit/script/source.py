@@ -1,9 +1,7 @@
-"""A script's text: the model's classes from model.py, then the template of its task."""
+"""A script's text: the model's classes, as in model.py, then the template of its task."""
 
-import ast
 import sys
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,7 @@ from ...runtime.images import IGNORED
 from ...spec.inputs import IMAGE
 from ...spec.problems import Place, Problem
 from ..formatting import fill
-from ..model import model_source
+from ..model import ModelParts, docstring, model_parts, origin, summary
 from ..runtime_files import top_level_names
 from ..text import LINE_LENGTH
 from . import data, training
@@ -42,24 +40,14 @@ TASK_IMPORTS = {  # for images
 }
 
 
-@dataclass(frozen=True)
-class ModelParts:
-    """model.py, taken apart."""
-
-    docstring: list[str]  # its lines as they stand in the source, with the quotes
-    imports: list[str]  # of torch and the standard library
-    own_imports: list[str]  # of the user's modules, as lines
-    classes: str
-
-
 def script_source(plan: Plan, out: Path) -> str:
     """For a plan that `limits` has passed."""
-    model, task, kind = model_parts(model_source(plan)), plan.spec.task, plan.network.input_kind
+    model, task, kind = model_parts(plan), plan.spec.task, plan.network.input_kind
     values: dict[str, Any] = {
         "name": plan.architecture.name,
         "task": task,
         "format": CHECKPOINT_FORMAT,
-        "docstring": docstring(plan, model),
+        "docstring": script_docstring(plan),
         "model": model,
         "imports": imports(plan, model),
         "input": plan.network.input,
@@ -79,6 +67,7 @@ def script_source(plan: Plan, out: Path) -> str:
         "rank": training.rank(plan),
         "early_stopping": training.early_stopping(plan),
         "settings": training.settings(plan),
+        "suits_mps": training.suits_mps(plan),
         "data_default": training.data_default(plan, out),
     }
     text = fill(f"script/{task}.py", **values)
@@ -86,30 +75,12 @@ def script_source(plan: Plan, out: Path) -> str:
     return text
 
 
-def docstring(plan: Plan, model: ModelParts) -> str:
+def script_docstring(plan: Plan) -> str:
     """model.py's, without its advice on loading weights, which the script follows itself."""
-    summary, rest = model.docstring[0].strip('"'), [] if plan.transfer else model.docstring[1:]
-    if len(f'"""{summary} {INVITATION}"""') <= LINE_LENGTH:
-        summary += f" {INVITATION}"
-    return "\n".join([f'"""{summary}', *rest]) if rest else f'"""{summary}"""'
-
-
-def model_parts(source: str) -> ModelParts:
-    tree, lines = ast.parse(source), source.splitlines()
-    imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
-    first, last = imports[0].lineno - 1, imports[-1].end_lineno or 0
-    shared = [node for node in imports if module_of(node).partition(".")[0] in {"torch", *sys.stdlib_module_names}]
-    return ModelParts(
-        docstring=lines[: tree.body[0].end_lineno],
-        imports=[ast.unparse(node) for node in shared],
-        own_imports=lines[shared[-1].end_lineno or first : last],
-        classes="\n".join(lines[last:]),
-    )
-
-
-def module_of(node: ast.stmt) -> str:
-    assert isinstance(node, ast.Import | ast.ImportFrom)
-    return node.module or "" if isinstance(node, ast.ImportFrom) else node.names[0].name
+    first = summary(plan)
+    if len(f'"""{first} {INVITATION}"""') <= LINE_LENGTH:
+        first += f" {INVITATION}"
+    return docstring([first, *([] if plan.transfer else origin(plan))])
 
 
 def imports(plan: Plan, model: ModelParts) -> str:

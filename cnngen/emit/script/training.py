@@ -103,6 +103,17 @@ def settings(plan: Plan) -> str:
     return "\n".join(explained(f"{name} = {setting.value}", setting.reason, 0) for name, setting in flags.items())
 
 
+def suits_mps(plan: Plan) -> bool:
+    """Apple's backend pools adaptively only to sizes that divide the map's, or, for an image, that are multiples."""
+    for op in plan.network.ops:
+        if op.kind == "adaptive_avg_pool":
+            sides = list(zip(op.inputs[0].shape[1:], op.output.shape[1:], strict=True))
+            grows = plan.network.input_kind is IMAGE and all(old < new and new % old == 0 for old, new in sides)
+            if not grows and any(old % new for old, new in sides):
+                return False
+    return True
+
+
 def data_default(plan: Plan, out: Path) -> str:
     """The last arguments of the flag --data."""
     if plan.spec.data.path:
