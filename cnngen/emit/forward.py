@@ -41,6 +41,7 @@ class Forward:
         for row in rows:
             step = first(row)
             label = step.label if step.label in self.kept else None
+            current = self.variable(step.start) if step.start else current
             if flag := self.flags.get(step.id):
                 body: list[str] = []
                 lines += [f"{target} = {current}"] if current != target else []

@@ -169,6 +169,7 @@ class Step:
     output: Map
     name: str | None = None  # its attribute
     label: str | None = None  # what later layers call its output
+    start: str | None = None  # the label of the map that it takes, if that is not the previous step's
     when: str | None = None
     note: str | None = None
     original: int | None = None  # if `repeat` made this step, the id of the first copy
@@ -235,6 +236,7 @@ def labels_read(use: Use) -> set[str]:
     """The labels that must be kept in variables by this use's forward pass."""
     nodes = list(descend(use, into_blocks=False))
     starts = {branch.start for node in nodes if isinstance(node, Join) for branch in node.branches if branch.start}
+    starts |= {node.start for node in nodes if isinstance(node, Step) and node.start}
     return starts | {label for node in nodes if isinstance(node, Op) for label in node.reads}
 
 

@@ -156,6 +156,9 @@ def dense_body(
         walker.seen[key] = count
     grids: tuple[tuple[int, ...], ...] = ()
     if task.head == "boxes":
+        if walker.defaults.neck:
+            tail += (added := towers(outputs, walker, frame))
+            outputs, end = [step.label or "" for step in added], added[-1].output
         tail.append(box_head(outputs[::-1], end, walker, frame))
         grids = tuple(frame.labels[label].shape[1:] for label in outputs[::-1])
     return Body([*([section("features", steps, walker)] if plain else steps), *tail], steps, grids)
@@ -191,6 +194,17 @@ def decoder(levels: Sequence[Step], pyramid: bool, walker: Walker, frame: Frame)
         names.append(free_label(f"decode{number}", frame))
         entries.append(Entry("block", PLACE, {"block": "Decode", "channels": channels, "name": names[-1]}))
     return entries, names
+
+
+def towers(levels: Sequence[str], walker: Walker, frame: Frame) -> list[Step]:
+    """A convolution between each level and its boxes, which leaves the level itself general for the finer ones."""
+    steps = []
+    for number, label in zip(range(len(levels), 0, -1), levels, strict=True):
+        source, name = frame.labels[label], free_label(f"tower{number}", frame)
+        keys = {"conv": 2 * source.shape[0], "norm": walker.defaults.norm, "activation": "relu", "bias": False}
+        (step,), _ = walker.walk([Entry("conv", PLACE, keys | {"name": name})], source, frame)
+        steps.append(replace(step, start=label))
+    return steps
 
 
 def box_head(levels: Sequence[str], end: Map, walker: Walker, frame: Frame) -> Step:

@@ -123,3 +123,15 @@ def test_random_specs_run_as_explained(axes, shard, tmp_path):
             raise
         checked += 1
     assert checked > SEEDS / SHARDS / 4
+
+
+@pytest.mark.parametrize("levels", [1, 3])
+def test_a_neck_with_towers_runs_as_explained(levels, tmp_path):
+    layers = [{"conv": 8, "stride": 4, "name": "tower1"}, *[{"conv": 12, "stride": 2}] * (levels - 1)]
+    spec = {"task": "detection", "input": [3, 32, 48], "classes": 2, "model": {"layers": layers, "neck": 8}}
+    plan = make_plan(spec, "model")
+    model = import_as_file(model_source(plan), tmp_path).Net().double().eval()
+    assert [conv.in_channels for conv in model.head.convs] == [16] * levels
+    check_figures(plan, model)
+    check_in_place_changes_nothing(model_source(plan), model, plan.network.input)
+    check_traces_and_scripts(model.eval(), torch.randn(2, *plan.network.input, dtype=torch.float64))

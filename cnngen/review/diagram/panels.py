@@ -189,4 +189,6 @@ def start_of(branch: Branch) -> Map:
 def reads(chain: Chain, source: Map) -> list[Map]:
     """`like` takes only another map's size, which needs no arrow. A detector's head takes several maps."""
     part = chain.parts[0]
+    if chain.start:
+        return [ops_of(chain)[0].inputs[0]]
     return list(part.inputs) if isinstance(part, Op) and part.kind == "box_head" else [source]
