@@ -13,6 +13,7 @@ from cnngen.runtime.images.decoding import fit_mask
 from cnngen.runtime.images.geometry import placement
 from cnngen.runtime.tasks.detection import Detection
 from cnngen.runtime.tasks.segmentation import Segmentation
+from cnngen.runtime.training import warping
 from cnngen.runtime.training.augment import Augment, sampling_grid
 from cnngen.runtime.training.tasks.detection import move_boxes
 from cnngen.runtime.training.tasks.segmentation import move_masks
@@ -102,6 +103,13 @@ def test_a_rotation_is_rigid_and_within_its_limit_on_any_aspect():
     in_pixels = torch.diag(torch.tensor([80.0, 48])) @ matrices @ torch.diag(1 / torch.tensor([80.0, 48]))
     torch.testing.assert_close(in_pixels @ in_pixels.mT, torch.eye(2).expand(500, 2, 2))
     assert 14 < in_pixels[:, 1, 0].asin().rad2deg().abs().max() <= 15.001
+
+
+@pytest.mark.parametrize("sides", [(1, 7), (3, 4, 5)])
+def test_the_grid_of_signals_and_volumes_is_torchs(sides):
+    matrices = torch.randn(2, len(sides), len(sides) + 1)
+    expected = F.affine_grid(matrices, [2, 1, *sides], align_corners=False)
+    torch.testing.assert_close(warping.sampling_grid(matrices, torch.Size(sides)), expected)
 
 
 def test_the_grid_is_torchs():

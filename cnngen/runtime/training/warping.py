@@ -28,6 +28,10 @@ class Augment:
     # only: segmentation
     move_targets: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None  # is also given the matrices and the grid
 
+    # only: folds
+    # only: views
+    mixes_images = False
+
     def __call__(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         # only: flip or rotate or shift or zoom
         images, targets = self.warp(images, targets)
@@ -42,7 +46,7 @@ class Augment:
         if images.ndim == 3:
             maps = maps[:, :, None]  # grid_sample needs two axes, and one row is read the same at any height
         matrices = self.matrices(maps)
-        grid = F.affine_grid(matrices, list(maps.shape), align_corners=False)
+        grid = sampling_grid(matrices, maps.shape[2:])
         # only: segmentation
         targets = self.move_targets(targets, matrices, grid) if self.move_targets else targets
         return F.grid_sample(maps, grid, padding_mode="border", align_corners=False).view(images.shape), targets
@@ -78,6 +82,16 @@ class Augment:
         # only: noise
         lines = lines + spread * torch.randn_like(lines)
         return lines.view(images.shape)
+
+
+def sampling_grid(matrices: Tensor, sides: torch.Size) -> Tensor:
+    """What F.affine_grid gives, by broadcasting in place of its slower matrix product."""
+    grid = matrices[..., -1]
+    for axis, side in enumerate(sides):
+        places = torch.linspace(1 / side - 1, 1 - 1 / side, side, device=matrices.device)[:, None]
+        steps = matrices[..., len(sides) - 1 - axis].view(len(matrices), *[1] * (axis + 1), -1)
+        grid = grid.unsqueeze(-2) + steps * places
+    return grid
 
 
 def uniform(batch: Tensor) -> Tensor:
