@@ -8,15 +8,11 @@ Each command is a whole process. What it takes for an input of size 2 is subtrac
 import argparse
 import io
 import json
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import tomlkit
 from PIL import Image
-from processes import scratch_folder
+from processes import cost_of, scratch_folder
 
 TOP = {"input": [3, 8, 8], "classes": 10, "data": {"size": 5000}}
 IMAGES_FOR_A_LAYER = 5
@@ -84,20 +80,6 @@ def data_commands(case: str, size: int, folder: Path) -> dict[str, tuple]:
 
 SPECS = {make.__name__: make for make in (layers, skips, blocks, uses, classes)}
 LAYOUTS = ("folders", "table", "voc", "coco", "yolo")
-MEASURE = """
-import atexit, runpy, sys
-atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr))
-runpy.run_module("cnngen", run_name="__main__")
-"""
-
-
-def cost(arguments: tuple) -> tuple[float, float]:
-    """Seconds, and the most megabytes in use."""
-    start, command = time.perf_counter(), [sys.executable, "-c", MEASURE, *map(os.fspath, arguments)]
-    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    if done.returncode > 1:
-        raise SystemExit(done.stderr)
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1000
 
 
 def main() -> None:
@@ -110,7 +92,7 @@ def main() -> None:
         for size in (2, options.size, 10 * options.size):
             with scratch_folder() as folder:
                 for name, arguments in (spec_commands if case in SPECS else data_commands)(case, size, folder).items():
-                    costs.setdefault(name, []).append(cost(arguments))
+                    costs.setdefault(name, []).append(cost_of("cnngen", *arguments))
         for name, (least, small, large) in costs.items():
             times, memory = ((large[n] - least[n]) / max(small[n] - least[n], 0.01) for n in (0, 1))
             seconds = f"{small[0]:5.2f} s {large[0]:6.2f} s {times:5.1f}x"
