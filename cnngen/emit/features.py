@@ -3,16 +3,19 @@
 import re
 from itertools import pairwise
 
+from ..network.graph import Op
 from ..pinning import data_options
 from ..plan import Plan
 from ..spec.inputs import IMAGE
 from .config import augment_keys
 
+MIN_USES = 6  # of a block, as in runtime/training/compiling.py, which cannot be imported without torch
+
 
 def features_of(plan: Plan) -> set[str]:
     """Its task, its format, its optional parts, the [data] and [augment] keys that are in use, and those named here."""
     channels, layout = plan.network.input[0], plan.data.format.value
-    is_image = plan.network.input_kind is IMAGE
+    is_image, ops = plan.network.input_kind is IMAGE, plan.network.ops
     derived = {
         plan.network.input_kind.name: True,
         "two_classes": plan.spec.task == "classification" and plan.architecture.labels == 2,
@@ -34,10 +37,26 @@ def features_of(plan: Plan) -> set[str]:
         **{kind: any(op.kind in (kind, "module") for op in plan.network.ops) for kind in ("upsample", "gelu")},
         "huge_model": plan.network.parameters > 100_000_000 or any(op.kind == "module" for op in plan.network.ops),
         "adaptive_pool": any(op.kind in ("adaptive_avg_pool", "module") for op in plan.network.ops),
+        "muon": plan.train.optimizer.value == "muon",
+        "tier": has_tiers(plan),
+        "slow_depthwise": is_image and plan.model.freeze.value != "all" and any(map(is_slow_depthwise, ops)),
+        "repeated_blocks": any(len(uses) >= MIN_USES for uses in plan.network.uses.values()),
+        "drop_path": any(op.kind == "drop_path" for op in ops),
         "reordering": is_image and has_relu_before_pool(plan),
     }
     named = {plan.spec.task, plan.data.format.value, *plan.spec.output.parts, *data_options(plan.spec)}
     return {*named, *augment_keys(plan), *(name for name, is_on in derived.items() if is_on)}
+
+
+def has_tiers(plan: Plan) -> bool:
+    """Whether the training images can be kept on a GPU. Cached features and patches are always read from a file."""
+    return "fast_cuda" in plan.spec.output.parts and not plan.train.views.value and plan.data.fit.value != "tile"
+
+
+def is_slow_depthwise(op: Op) -> bool:
+    """Whether runtime/training/depthwise.py has a faster backward pass for it."""
+    is_depthwise = op.kind in ("conv", "depthwise") and op.weights["weight"][1] == 1 < op.inputs[0].shape[0]
+    return is_depthwise and any(window.kernel > 3 or window.stride > 1 for window in op.windows or ())
 
 
 def has_relu_before_pool(plan: Plan) -> bool:

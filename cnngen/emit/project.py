@@ -93,6 +93,7 @@ def shared_values(plan: Plan, package: bool, features: set[str]) -> dict[str, An
         "reader": plan.data.format.value,
         "network": "network" if {"torchrun", "folding"} & features else "head" if "views" in features else "model",
         "inputs": "features" if "views" in features else f"{kind.name}s",
+        "train_set": "patches" if "tile" in features else "larger" if "crop" in features else 'data.splits["train"]',
         "report_imports": sorted([f"{task} import {task.capitalize()}Report", "range_test import range_test"]),
     }
 

@@ -6,6 +6,7 @@ from typing import Any
 from ..pinning import data_options
 from ..plan import Plan
 from .config import augment_keys, config_sections
+from .features import has_tiers
 from .text import comment_lines, commented
 from .transfer import transfer_constant, weights_location
 
@@ -41,7 +42,8 @@ def training_values(plan: Plan, out: Path) -> dict[str, Any]:
         + explained(scheduler, train.schedule.reason),
         "schedule": train.schedule.value,
         "stopping": ("config.patience" + ", counted_from=step_size" * is_stepped) if train.patience.value else "",
-        "augment": [f"{key}=config.{key}" for key in augment_keys(plan)],
+        "augment": [f"{key}=config.{key}" for key in augment_keys(plan)]
+        + ["size=INPUT[1:]"] * bool(plan.augment.crop.value),
         "loader_arguments": loader_arguments(plan),
         "backbone_share": train.backbone_share.applies,
         "transfer": plan.transfer,
@@ -93,7 +95,7 @@ def criterion(plan: Plan) -> str:
 
 def loader_arguments(plan: Plan) -> str:
     """Those after the dataset. Batch norm or `accumulate` may need more than one image in a batch."""
-    arguments = ["config.batch_size", "device", *["config.tier"] * ("fast_cuda" in plan.spec.output.parts)]
+    arguments = ["config.batch_size", "device", *["config.tier"] * has_tiers(plan)]
     factors = [str(plan.network.min_batch)] * (plan.network.min_batch > 1)
     factors += ["config.accumulate"] * (plan.train.accumulate.value > 1)
     arguments += [f"min_batch={' * '.join(factors)}"] * bool(factors)

@@ -7,10 +7,11 @@ from ..spec.inputs import IMAGE, SIGNAL, kind_of
 from ..spec.mirrors import mirrored_classes
 from ..spec.problems import Problem
 from ..spec.schema import Spec
+from ..spec.tasks import TASKS
 from .decisions import Decider, Decision, Rule
 
 OFF = "off unless asked for"
-CHANGES = ("flip", "rotate", "shift", "zoom", "mosaic", "brightness", "contrast", "saturation", "gain", "noise")
+CHANGES = ("flip", "rotate", "shift", "zoom", "crop", "mosaic", "brightness", "contrast", "saturation", "gain", "noise")
 SIDE_WORD = re.compile(r"(?i:left|right)|(?<![A-Za-z])[LRlr](?![A-Za-z])")
 
 
@@ -21,7 +22,15 @@ def decide_augmentation(spec: Spec, recipe: Mapping[str, Rule], problems: list[P
             augment.refuse_unused(key, "with `enabled = false`")
         return augment.decisions
     if (kind := kind_of(spec.input)) is not IMAGE:
-        for key in ("content", "mosaic", "brightness", "contrast", "saturation", *["rotate"] * (kind is SIGNAL)):
+        for key in (
+            "content",
+            "crop",
+            "mosaic",
+            "brightness",
+            "contrast",
+            "saturation",
+            *["rotate"] * (kind is SIGNAL),
+        ):
             augment.refuse_unused(key, f"for {kind.name}s")
         (decide_for_signals if kind is SIGNAL else decide_for_volumes)(augment, spec)
         decide_amplitude(augment, spec)
@@ -103,6 +112,10 @@ def decide_geometry(augment: Decider, spec: Spec, content: str) -> None:
         augment.decide("rotate", 15.0, "degrees; cameras tilt")
     for key in ("shift", "zoom"):
         augment.decide(key, 0.0, OFF)
+    if TASKS[spec.task].dense:
+        augment.refuse_unused("crop", f"for {spec.task}", 'set `zoom` and `shift`, or `fit = "tile"` under [data]')
+    elif augment.is_chosen("crop"):
+        augment.decide("crop", 0.0, OFF)
     if spec.task != "detection":
         augment.refuse_unused("mosaic", f"for {spec.task}, which has no boxes")
     elif augment.is_chosen("mosaic"):

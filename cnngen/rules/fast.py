@@ -69,6 +69,8 @@ def fast_recipe(spec: Spec, network: Network | None) -> dict[str, Rule]:
         recipe["shift"] = (0.0, "patches are drawn from anywhere already")
     if spec.task == "classification":
         recipe |= classification_augmentation(spec.data.size or 0)
+    if spec.augment.crop:
+        recipe["shift"] = (0.0, "each crop is from another place already")
     if spec.model.weights:  # the optimizer and its rate are for weights that start at random
         recipe = {key: rule for key, rule in recipe.items() if key not in ("optimizer", "lr")}
         recipe |= fine_tuning_recipe(spec, network)

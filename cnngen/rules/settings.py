@@ -84,6 +84,7 @@ class AugmentSettings(Settings):
     rotate: Decision[float] = ZERO
     shift: Decision[float] = ZERO
     zoom: Decision[float] = ZERO
+    crop: Decision[float] = ZERO
     mosaic: Decision[float] = ZERO
     brightness: Decision[float] = ZERO
     contrast: Decision[float] = ZERO

@@ -77,6 +77,9 @@ class Augment(Table):
     rotate: Annotated[float, Field(ge=0, le=180)] | None = key("The largest rotation, in degrees.")
     shift: Fraction | None = key("The largest shift, as a share of the side.")
     zoom: Fraction | None = key("The largest change of scale, as a fraction.")
+    crop: Annotated[float, Field(ge=0.5, le=1)] | None = key(
+        "Trains on random crops of this share of each side, from images that are stored larger by as much."
+    )
     mosaic: Annotated[float, Field(ge=0, le=1)] | None = key("Detection: the share of images made from parts of four.")
     brightness: Fraction | None = key("The largest change of brightness, as a fraction.")
     contrast: Fraction | None = key("The largest change of contrast, as a fraction.")

@@ -18,7 +18,7 @@ from .inventory import Inventory
 from .kinds import is_plainly_images, kind_in
 from .pictures import look_at
 from .settling import Reading, settle
-from .starting import Start, choose_epochs, choose_input, choose_start, known_preset, this_machine
+from .starting import Start, choose_crop, choose_epochs, choose_input, choose_start, known_preset, this_machine
 from .tiling import choose_tiles, start_for_tiles
 
 # The keys of [data] that a reading may need, in the order in which they are written, with their comments.
@@ -121,6 +121,7 @@ def propose_spec(
         _line("epochs", *choose_epochs(start, options.task, machine, size, bool(tiles))),
         _line("views", views, "of each image; frozen layers run once on each"),
         "\n[augment]",
+        _line("crop", choose_crop(pictures, options.task, start, shape), "random crops, of images stored larger"),
         f"flip = false  # {mirrors} may be mirror images" if mirrors else "",
         '# content = "text"  # for digits, letters and signs, which must not be flipped; or "overhead"',
     ]

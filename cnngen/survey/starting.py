@@ -26,6 +26,7 @@ STRIDE = 32  # of the deepest presets: its multiples leave no rows unread
 SCRATCH_SIDES = {"segmentation": 384, "detection": 416}
 SCRATCH_SIDE, PRETRAINED_SIDE, ENLARGED_SIDE = 128, 224, 160
 MIN_DENSE_SIDE, MAX_DENSE_SIDE = 256, 640
+CROP = 0.8  # of each side
 SMALL_BOX, AMPLE_BOX = 16, 24  # the shorter side of a box, in the input's pixels
 
 
@@ -108,6 +109,12 @@ def choose_epochs(start: Start, task: str, target: str, size: int, is_tiled: boo
         steps = TILE_STEPS if is_tiled else max(size // 16, 10)
         return min(max(GPU_UPDATES // steps, 20), 100), "a GPU affords a long run"
     return (8, "every layer trains, which is slow on a CPU") if is_tiled and target == "cpu" else (None, "")
+
+
+def choose_crop(pictures: Pictures, task: str, start: Start, shape: Shape) -> float | None:
+    """Only where the images have detail to spare. A crop could cut off one of several labels, or change a target."""
+    are_larger = all(own > side for own, side in zip(pictures.typical, shape[1:], strict=True))
+    return CROP if task == "classification" and start.pretrained and are_larger else None
 
 
 def choose_input(pictures: Pictures, manifest: Manifest, task: str, target: str, start: Start) -> tuple[Shape, str]:

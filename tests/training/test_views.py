@@ -147,7 +147,7 @@ def test_each_fold_trains_on_targets_in_its_own_scale(cached, tmp_path, monkeypa
     script = made.module("train")
 
     def loader(views, *arguments, original=script.ShuffledLoader, **options):
-        dataset = views.splits["train"]
+        dataset = views.dataset
         errors.append(max((views[n][1] - dataset[n][1]).abs().max().item() for n in range(0, len(views), 9)))
         return original(views, *arguments, **options)
 
@@ -166,8 +166,10 @@ def test_folds_do_not_share_views_that_may_mix_images(cached):
         return images.lerp(images.roll(1, 0), 0.5), targets
 
     head = script.Head(model, script.INPUT, False)
-    first, second = (script.CachedViews(data.splits, head, 1, nn.Identity(), mix) for _ in range(2))
-    assert first.views[0] is not second.views[0]
+    data.splits["train"].prepared.shared_views = {}
+    for augment, is_shared in ((script.Augment(flip="both"), True), (mix, False)):
+        first, second = (script.CachedViews(data.splits["train"], head, 1, nn.Identity(), augment) for _ in range(2))
+        assert (first.views[0] is second.views[0]) == is_shared
 
 
 def test_the_range_test_runs_in_training_mode(cached, monkeypatch):

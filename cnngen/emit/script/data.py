@@ -28,7 +28,7 @@ def image_values(plan: Plan) -> dict[str, Any]:
         "fit_name": plan.data.fit.value,
         "fit": fit_lines(plan),
         "size": shape[:0:-1],
-        "moves": augment.rotate.value or augment.shift.value or augment.zoom.value,
+        "moves": augment.rotate.value or augment.shift.value or augment.zoom.value or augment.crop.value,
         "augmentation": augmentation(plan),
     }
 
@@ -112,13 +112,13 @@ def augmentation(plan: Plan) -> str:
     if augment.quarter_turns.value:
         turns = "v2.RandomChoice([v2.RandomRotation((d, d)) for d in (0, 90, 180, 270)]),"
         lines += commented(turns, augment.quarter_turns.reason, 1)
-    rotate, shift, zoom = augment.rotate, augment.shift, augment.zoom
-    if moves := in_use(rotate=rotate, shift=shift, zoom=zoom):
-        arguments = [f"{rotate.value:g}"]
-        if shift.value:
-            arguments.append(f"translate=({shift.value:g}, {shift.value:g})")
-        if zoom.value:
-            arguments.append(f"scale=({1 / (1 + zoom.value):.3g}, {1 + zoom.value:g})")
+    if moves := in_use(rotate=augment.rotate, shift=augment.shift, zoom=augment.zoom, crop=augment.crop):
+        # A crop is an enlargement, and a shift by up to what that pushes out of view.
+        arguments, zoom, enlarged = [f"{augment.rotate.value:g}"], 1 + augment.zoom.value, 1 / (augment.crop.value or 1)
+        if shift := min(augment.shift.value + (enlarged - 1) / 2, 1):
+            arguments.append(f"translate=({shift:g}, {shift:g})")
+        if zoom > 1 or enlarged > 1:
+            arguments.append(f"scale=({enlarged / zoom:.3g}, {enlarged * zoom:g})")
         arguments.append("interpolation=Image.Resampling.BILINEAR")
         if plan.task.dense:
             arguments.append("fill=FILL")

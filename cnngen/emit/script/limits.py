@@ -19,7 +19,10 @@ EXPRESSED = {
         *("batch_size", "accumulate", "loss", "label_smoothing", "class_weights"),
         *("patience", "monitor", "clip", "seed", "backbone_share"),
     },
-    "augment": {"enabled", "content", "flip", "rotate", "shift", "zoom", "brightness", "contrast", "saturation"},
+    "augment": {
+        *("enabled", "content", "flip", "rotate", "shift", "zoom", "crop"),
+        *("brightness", "contrast", "saturation"),
+    },
     "output": {"line_length", "header", "own"},
 }
 TASKS = ("classification", "multilabel", "regression", "segmentation")

@@ -139,6 +139,11 @@ class Prepared:
         self.index = index  # each image's "size", "digest" and "signature", or else its "fault"
         self.signatures = np.frombuffer(bytes.fromhex("".join(e.get("signature", "0" * 160) for e in index)), SIGNATURE)
         self.overlap: dict[str, dict[str, int]] = {"left_out": {}}  # with training: each kind's images, by split
+        # only: crop
+        self.at_shape: Callable[[Shape], Prepared]  # decodes the same samples again
+        # only: folds
+        # only: views
+        self.shared_views: dict | None = None  # cross-validation keeps the frozen layers' features here
         self.images = map_images(file, index, shape)  # (N, H, W, C)
         # only: segmentation
         self.images, self.masks = self.images[..., : shape[0]], self.images[..., -1]

@@ -23,6 +23,10 @@ class Augment:
     shift: float = 0  # a share of the side
     # only: zoom
     zoom: float = 0
+    # only: crop
+    crop: float = 1  # the share of each side that a random crop keeps
+    # only: crop
+    size: tuple[int, ...] | None = None  # of the result; by default the images' own
     brightness: float = 0
     contrast: float = 0
     # only: saturation
@@ -33,10 +37,20 @@ class Augment:
     # only: segmentation or detection
     move_targets: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None  # is also given the matrices and the grid
 
+    # only: folds
+    # only: views
+    @property
+    def mixes_images(self) -> bool:
+        return bool(getattr(self, "mosaic", 0))
+
     def __call__(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         draws = torch.empty(10, len(images), device=images.device).uniform_(-1, 1)
-        if any(getattr(self, name, 0) for name in ("flip", "quarter_turns", "rotate", "shift", "zoom", "mosaic")):
+        if any(map(vars(self).get, ("flip", "quarter_turns", "rotate", "shift", "zoom", "size", "mosaic"))):
             matrices = self.matrices(draws[:7], *(size := images.shape[2:]))
+            # only: crop
+            if self.size:
+                size, matrices = torch.Size(self.size), matrices * self.crop
+                matrices[..., 2] += torch.empty_like(matrices[..., 2]).uniform_(self.crop - 1, 1 - self.crop)
             # only: mosaic
             if self.mosaic:
                 images, targets, matrices = mosaic(images, targets, matrices, self.mosaic)

@@ -14,15 +14,10 @@ from ..common.errors import InputError
 
 RUNS = Path(__file__).parents[2] / "runs"
 RUN_FILES = ["best.pt", "last.pt", "metrics.csv", "settings.json", "split.csv", "summary.json"]
-# only: report
-RUN_FILES += ["report.html"]
-# only: intervals
-RUN_FILES += ["results.npz"]
-MAY_CHANGE = {"data", "out", "resume", "device", "overridden"}  # in a resumed run
-# only: fast_cuda
-MAY_CHANGE |= {"graph", "compile", "tier"}
-# only: cache
-MAY_CHANGE |= {"cache", "no_cache"}
+# only: report or intervals
+RUN_FILES += ["report.html", "results.npz"]
+# These settings may differ when a run is resumed.
+MAY_CHANGE = {"data", "out", "resume", "device", "graph", "compile", "tier", "cache", "no_cache", "overridden"}
 SHORT_RUN = 30  # epochs
 WARM_UP = 0.1  # of the run
 
@@ -47,7 +42,7 @@ class RunConfig:
     graph: Annotated[bool, "on CUDA, replay each step as one graph"] = True
     # only: fast_cuda
     compile: Annotated[bool | None, "use torch.compile; by default in long runs on CUDA"] = None
-    # only: fast_cuda
+    # only: tier
     tier: Annotated[Literal["auto", "resident", "mapped"], "keep the images on the device, or read each batch"] = "auto"
     # only: cache
     cache: Annotated[Path | None, "where decoded images are kept; by default in your cache folder"] = None

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from ..data.manifest import DataOptions
 from ..data.prepare import Prepared, decoded
 from ..data.split import joined_by_group, require_boxes, subset
 from ..engine.checkpoints import read_tensors
+from ..engine.device import find_device
 from ..engine.preprocessing import Preprocessing
 from ..images.geometry import Shape
 from ..images.levels import is_single_range
@@ -99,6 +101,12 @@ def read_images(
     if config.data is None:
         raise InputError("say where the data set is, with --data")
     root = Path(config.data).resolve()
+    # only: fast_cuda
+    (meanwhile := ThreadPoolExecutor(1)).submit(find_device, config.device)  # CUDA takes seconds to start
+    # only: fast_cuda
+    # only: not muon
+    if not trained:
+        meanwhile.submit(__import__, "torch._dynamo")  # and so does this, which torch's optimizers import
     shape, fit = (trained.preprocessing.input, trained.preprocessing.fit) if trained else (shape, fit)
     # only: segmentation or regression
     options = in_order_of(trained.classes, options) if trained else options
@@ -123,6 +131,8 @@ def read_images(
     # only: cache
     decode = decoded if config.smoke or config.no_cache else partial(cached, folder=config.cache)
     prepared = decode(manifest, shape, fit)
+    # only: crop
+    prepared.at_shape = partial(decode, manifest, fit=fit)
     prepared.check(config.skip_bad)
     if not trained:
         is_resumed = config.resume and (last := Path(config.out or "", "last.pt")).exists()
@@ -130,6 +140,8 @@ def read_images(
     # only: detection
     for split in ("train", "val") if options.task == "detection" and not (trained or config.smoke) else ():
         require_boxes((prepared.samples[row] for row in prepared.splits[split]), split)  # or every epoch would score 0
+    # only: fast_cuda
+    meanwhile.shutdown()  # whatever failed there fails again, with its message, when train.py needs it
     return prepared
 
 

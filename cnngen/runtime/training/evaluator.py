@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -99,6 +98,10 @@ class Evaluator:
         batches = batches[count * rank() // world_size() : count * (rank() + 1) // world_size()]
         # only: torchrun
         share_buffers(self.model)
+        source, model = dataset, nn.Sequential(normalize, self.model)
+        # only: views
+        if self.views and not exact:
+            source, model = self.views.of_split(split, dataset), nn.Sequential(self.views.head)
         self.model.eval()
         losses, results = [], []
         # only: tile
@@ -109,12 +112,9 @@ class Evaluator:
                 results.append(self.collect_windows(windows, dataset, index, exact))
                 losses.append(float(np.mean(window_losses)))
             batches = []
-        for indices, (images, targets) in zip(batches, read_batches(dataset, batches, device), strict=True):
-            model: Any = self.model
-            # only: views
-            model = partial(self.views.outputs, split, indices) if self.views and not exact else model
+        for indices, (images, targets) in zip(batches, read_batches(source, batches, device), strict=True):
             with inference(device, self.bf16 and not exact):
-                outputs = model(normalize(images)).float()
+                outputs = model(images).float()
             losses.append(self.criterion(outputs, targets).item() * len(images))
             results += self.collect(outputs, targets, dataset, indices, exact)
         # only: torchrun

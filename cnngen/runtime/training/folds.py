@@ -33,6 +33,8 @@ def cross_validate(config: Any, load_data: Callable[..., Data], train: Callable[
     if not all(isinstance(dataset, ImageDataset) for dataset in data.splits.values()):
         raise InputError("--folds divides what `read_images` gives, and `load_data` returns another kind of Dataset")
     folds, prepared = divided(data, config.folds), data.splits["train"].prepared
+    # only: views
+    prepared.shared_views = {}  # so that the frozen layers run once for all the folds
     folder = config.out or new_folder(RUNS, "smoke-" if config.smoke else "")
     # only: torchrun
     folder = gather(folder)[0]

@@ -17,6 +17,7 @@ from torch.optim import Optimizer
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from .compiling import BLOCKS_FROM_SECONDS, WHOLE_FROM_SECONDS, repeated_blocks, with_compiled_blocks
 from .config import RunConfig
 
 DEVICE = "cuda"  # a graph serves a single process on such a device
@@ -78,6 +79,8 @@ class GraphedStep:
 
     def __init__(self, step: Any, fast: Callable, model: nn.Module, optimizer: Optimizer, steps: int) -> None:
         self.step, self.fast, self.optimizer, self.steps = step, fast, optimizer, steps
+        # only: repeated_blocks
+        self.model = model
         self.modules, self.weights = list(model.modules()), list(model.parameters())
         self.stream, self.count, self.declined, self.started = torch.cuda.Stream(), 0, False, 0.0
         self.shapes: list[Any] = []
@@ -165,6 +168,11 @@ class GraphedStep:
         if self.steps and self.count in (10, 20):
             torch.cuda.synchronize()
             seconds, self.started = (time.perf_counter() - self.started) / 10 * self.steps, time.perf_counter()
+            # only: repeated_blocks
+            if self.count == 20 and BLOCKS_FROM_SECONDS < seconds < WHOLE_FROM_SECONDS and repeated_blocks(self.model):
+                print("Compiling the model's blocks, which so long a run repays. --no-compile skips this")
+                self.fast = with_compiled_blocks(self.step, self.model)
+                self.steps, self.count, self.graph, self.output = 0, 0, None, None
             if self.count == 20 and seconds > COMPILE_FROM_SECONDS:
                 print("Compiling, which so long a run repays. --no-compile skips this")
                 self.fast = compiled(self.step, self.optimizer)

@@ -6,10 +6,12 @@ directions learn as fast as common ones. torch.optim.Muon takes 2-D weights only
 
 from collections import defaultdict
 from collections.abc import Sequence
+from inspect import unwrap
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 from torch.optim.adamw import adamw
 
 FILTER_RATE = 37.5  # times AdamW's
@@ -18,11 +20,15 @@ NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 ITERATIONS = 4
 
 
-class Muon(torch.optim.Optimizer):
+class Muon(Optimizer):
     """Takes a model, since only its layers show which weights are filters. The first parameter group is AdamW's."""
 
     # only: fast_cuda
     _step_supports_amp_scaling = True  # a GradScaler then sets `grad_scale` and `found_inf`, and waits for no device
+
+    # Optimizer wraps these to hide them from torch.compile, whose import would add seconds to every run.
+    add_param_group, zero_grad = unwrap(Optimizer.add_param_group), unwrap(Optimizer.zero_grad)
+    state_dict, load_state_dict = unwrap(Optimizer.state_dict), unwrap(Optimizer.load_state_dict)
 
     def __init__(
         self,

@@ -99,8 +99,6 @@ class TiledDataset(ImageDataset):
 
     # only: fast_cuda
     def preload(self, device: torch.device, tier: str) -> None:
-        if tier == "resident":
-            raise InputError("patches are read from memory-mapped images. Leave out --tier")
         print(f"An epoch draws {len(self):,} patches from memory-mapped images")
 
 
