@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
@@ -86,8 +86,7 @@ def loss_scaler(optimizer: torch.optim.Optimizer, device: torch.device, precisio
 @contextmanager
 def inference(device: torch.device, bf16: bool = False) -> Iterator[None]:
     """No gradients, no autotuning, and either bf16 or true fp32, in place of the TF32 that CUDA would use."""
-    cudnn: Any = torch.backends.cudnn
-    matmul = torch.backends.cuda.matmul
+    cudnn, matmul = cast(Any, torch.backends.cudnn), torch.backends.cuda.matmul
     before = cudnn.benchmark, cudnn.conv.fp32_precision, matmul.fp32_precision
     cudnn.benchmark, cudnn.conv.fp32_precision, matmul.fp32_precision = False, "ieee", "ieee"
     try:

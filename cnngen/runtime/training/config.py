@@ -14,10 +14,15 @@ from ..common.errors import InputError
 
 RUNS = Path(__file__).parents[2] / "runs"
 RUN_FILES = ["best.pt", "last.pt", "metrics.csv", "settings.json", "split.csv", "summary.json"]
-# only: report or intervals
-RUN_FILES += ["report.html", "results.npz"]
-# These settings may differ when a run is resumed.
-MAY_CHANGE = {"data", "out", "resume", "device", "graph", "compile", "tier", "cache", "no_cache", "overridden"}
+# only: report
+RUN_FILES += ["report.html"]
+# only: intervals
+RUN_FILES += ["results.npz"]
+MAY_CHANGE = {"data", "out", "resume", "device", "overridden"}  # in a resumed run
+# only: fast_cuda
+MAY_CHANGE |= {"graph", "compile", "tier"}
+# only: cache
+MAY_CHANGE |= {"cache", "no_cache"}
 SHORT_RUN = 30  # epochs
 WARM_UP = 0.1  # of the run
 

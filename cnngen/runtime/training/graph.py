@@ -130,8 +130,7 @@ class GraphedStep:
     def on_stream(self, **options: Any) -> Iterator[None]:
         """Runs on the graph's stream, with the optimizer reading its rates from tensors."""
         groups = self.optimizer.param_groups
-        rates = [options | {"lr": lr} for lr in self.rates]
-        self.optimizer.param_groups = [group | rate for group, rate in zip(groups, rates, strict=True)]
+        self.optimizer.param_groups = [each | options | {"lr": lr} for each, lr in zip(groups, self.rates, strict=True)]
         self.stream.wait_stream(torch.cuda.current_stream())
         try:
             with torch.cuda.stream(self.stream):
