@@ -31,13 +31,16 @@ generated: .venv/dev.installed
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
-# DATA holds cifar10/, flowers/, elpv/, camvid/, bccd/, aquarium/ and chase/. A GPU is used where there is one.
+# DATA holds cifar10/, flowers/, elpv/, camvid/, bccd/, aquarium/, chase/, ucr/ and hippocampus/.
+# A GPU is used where there is one.
 benchmarks: .venv/dev.installed
 	$(BIN)/python benchmarks/interfaces.py $(DATA)
 	$(BIN)/python benchmarks/training.py $(DATA) --all
 	$(BIN)/python benchmarks/prediction.py $(DATA)/cifar10
 	$(BIN)/python benchmarks/prediction.py $(DATA)/flowers standard-224 resnet18-224 --photos --count 200 --rounds 1
 	$(BIN)/python benchmarks/growth.py
+	$(BIN)/python benchmarks/journeys.py
+	$(BIN)/python benchmarks/kinds.py $(DATA) --rounds 3
 	$(BIN)/python benchmarks/models.py
 	$(BIN)/python benchmarks/scale.py $(DATA)
 	$(BIN)/python benchmarks/quality.py $(DATA)

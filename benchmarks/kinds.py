@@ -109,6 +109,7 @@ def main() -> None:
     parser.add_argument("kinds", nargs="*", default=list(SPECS))
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="bf16" if DEVICE.type == "cuda" else "fp32")
     parser.add_argument("--seconds", type=float, default=5, help="for which each script is timed")
+    parser.add_argument("--rounds", type=int, default=1, help="the median of this many")
     options = parser.parse_args()
     print(f"torch {torch.__version__}, {DEVICE.type}, {torch.get_num_threads()} threads, {options.precision}")
     with scratch_folder() as scratch:
@@ -116,13 +117,14 @@ def main() -> None:
             spec, project = SPECS[kind], scratch / kind
             root = options.data.resolve() / spec["data"]["path"]
             cnngen.render(spec | {"data": {"path": root}, "output": {"extras": [], "omit": []}}, project)
-            seconds_of(
-                project / "train.py", "--out", project / "run", "--epochs", "2", "--precision", options.precision
-            )
-            ours = epochs_of(project / "run")[-1]["images_per_second"]
             dataset, batch = (Signals if kind == "signals" else Volumes)(root), spec["train"]["batch_size"]
-            plain = handwritten(project, dataset, batch, False, False, options.seconds)
-            tuned = handwritten(project, dataset, batch, True, options.precision == "bf16", options.seconds)
+            rounds = []
+            for run in (project / str(number) for number in range(options.rounds)):
+                seconds_of(project / "train.py", "--out", run, "--epochs", "2", "--precision", options.precision)
+                plain = handwritten(project, dataset, batch, False, False, options.seconds)
+                tuned = handwritten(project, dataset, batch, True, options.precision == "bf16", options.seconds)
+                rounds.append((epochs_of(run)[-1]["images_per_second"], plain, tuned))
+            ours, plain, tuned = np.median(rounds, axis=0)
             print(f"{kind}: generated {ours:,.1f}, plain {plain:,.1f}, tuned {tuned:,.1f}", end="; ")
             print(f"{ours / max(plain, tuned):.2f}x the best script", flush=True)
 

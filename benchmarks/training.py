@@ -31,6 +31,7 @@ HANDWRITTEN = Path(__file__).with_name("handwritten.py")
 OTHER_TASKS = ("tiles", "elpv", "camvid", "bccd")
 PRESETS = ("standard", "resnet") if CUDA else ("standard", "shallow", "deep", "vgg", "simple", "resnet")
 HEAVY = ("resnet18", "resnet50", "convnext_tiny", "efficientnet_b0")  # timm has them by the same names
+DEPTHWISE = HEAVY[2:]  # on a CPU, torch may train these faster in fp32 than in bf16
 ALL = (
     *(f"{preset}-32" for preset in PRESETS),
     "standard-224",
@@ -87,7 +88,8 @@ def scripts_for(preset: str, precision: str, styles: list[str] | None) -> list[t
     workers = dict.fromkeys(STYLES, (cores,)) if CUDA else {"plain": (0,), "tuned": (0, cores), "compiled": (0,)}
     workers["ceiling"] = (0,) if preset in HEAVY else ()
     styles = styles or list(STYLES if CUDA else STYLES[:2])
-    return [(style, "fp32" if style == "plain" else precision, count) for style in styles for count in workers[style]]
+    found = [(style, "fp32" if style == "plain" else precision, count) for style in styles for count in workers[style]]
+    return found + [("tuned", "fp32", 0)] * (preset in DEPTHWISE and precision != "fp32" and not CUDA)
 
 
 def measure(case: str, precision: str, options: argparse.Namespace, scratch: Path) -> None:

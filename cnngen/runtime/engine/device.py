@@ -100,7 +100,7 @@ def inference_batch_size(model: nn.Module, shape: Shape) -> int:
     """A CPU is fastest while the maps fit its cache, but it rearranges a large model's weights for every batch."""
     pixels = 2**16 if next(model.parameters()).is_cpu else 2**20
     is_large = sum(weight.numel() for weight in model.parameters()) > 8_000_000
-    return max(pixels // torch.Size(shape[1:]).numel(), 4 if is_large else 1)
+    return max(pixels // torch.Size(shape[1:]).numel(), 8 if is_large else 1)
 
 
 def keep_freed_memory() -> None:
