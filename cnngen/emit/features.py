@@ -6,7 +6,7 @@ from itertools import pairwise
 from ..network.graph import Op
 from ..pinning import data_options
 from ..plan import Plan
-from ..spec.inputs import IMAGE
+from ..spec.inputs import IMAGE, SIGNAL
 from .config import augment_keys
 
 MIN_USES = 6  # of a block, as in runtime/training/compiling.py, which cannot be imported without torch
@@ -40,7 +40,9 @@ def features_of(plan: Plan) -> set[str]:
         "muon": plan.train.optimizer.value == "muon",
         "tier": has_tiers(plan),
         "slow_depthwise": is_image and plan.model.freeze.value != "all" and any(map(is_slow_depthwise, ops)),
-        "repeated_blocks": any(len(uses) >= MIN_USES for uses in plan.network.uses.values()),
+        # With views, most blocks never run in a step.
+        "repeated_blocks": not plan.train.views.value and max(map(len, plan.network.uses.values())) >= MIN_USES,
+        "channels_last": plan.network.input_kind is SIGNAL and all(op.kind != "module" for op in ops),
         "drop_path": any(op.kind == "drop_path" for op in ops),
         "reordering": is_image and has_relu_before_pool(plan),
     }

@@ -38,5 +38,5 @@ class Data(Table):
         "The millimetres between voxels that NIfTI files are resampled to. If left out, the training median."
     )
     fit: Annotated[Literal["crop", "pad", "stretch", "tile"], AnyCase] | None = key(
-        "How other shapes become `input`. With tile, it is a patch of images that keep their size."
+        "How other shapes become `input`. With tile, `input` is a patch of images that keep their size."
     )

@@ -55,7 +55,9 @@ class Model(Table):
     weights: PathText | None = key(
         'Starting weights: "imagenet", "timm/NAME", or a .safetensors, .pth or best.pt file.'
     )
-    freeze: Annotated[Literal["none", "partial", "all"], AnyCase] | None = key("Which of `weights` stay as they are.")
+    freeze: Annotated[Literal["none", "partial", "all"], AnyCase] | None = key(
+        "Which of `weights` stay as they are. The default, partial, trains the last stage and the head."
+    )
     norm_eps: Positive | None = key("The epsilon of every normalisation.")
     init: Annotated[Literal["default", "kaiming", "kaiming_fan_in", "xavier", "trunc_normal"], AnyCase] | None = key(
         "How weights start; default is PyTorch's own."

@@ -58,7 +58,7 @@ class Train(Table):
     epochs: Count | None = key("Passes over the training images.")
     min_steps: Count | None = key("The fewest updates in an epoch; a small data set is gone over several times.")
     patience: Count | Literal[False] | None = key("Epochs without a better score before stopping, or false.")
-    monitor: Annotated[Text, AnyCase] | None = key("The validation figure that picks best.pt and stops early.")
+    monitor: Annotated[Text, AnyCase] | None = key("The task's metric, or loss, that picks best.pt and stops early.")
     clip: Positive | Literal[False] | None = key("The largest gradient norm, or false.")
     class_weights: Annotated[Literal["balanced"], AnyCase] | list[NonNegative] | None = key(
         'The weight of each class in the loss, or "balanced".'
@@ -78,7 +78,7 @@ class Augment(Table):
     shift: Fraction | None = key("The largest shift, as a share of the side.")
     zoom: Fraction | None = key("The largest change of scale, as a fraction.")
     crop: Annotated[float, Field(ge=0.5, le=1)] | None = key(
-        "Trains on random crops of this share of each side, from images that are stored larger by as much."
+        "Trains on random crops that keep this share of each side. The images are stored large enough for that."
     )
     mosaic: Annotated[float, Field(ge=0, le=1)] | None = key("Detection: the share of images made from parts of four.")
     brightness: Fraction | None = key("The largest change of brightness, as a fraction.")
@@ -94,10 +94,11 @@ class Output(Table):
     line_length: Annotated[int, Field(ge=60, le=320)] = key("The longest line of generated Python.", 120)
     header: Text | None = key("A licence notice for the top of every generated Python file.")
     extras: list[Annotated[Extra, AnyCase]] = key(
-        "The optional parts of a project; [] leaves them all out.", list(get_args(DefaultExtra))
+        "The optional parts of a project. Others are int8, folds, tensorboard and torchrun; [] leaves all out.",
+        list(get_args(DefaultExtra)),
     )
     omit: list[Annotated[StandardPart, AnyCase]] | None = key(
-        "The standard parts to leave out. By default none, but `extras = []` omits them all."
+        "Any of cache, embed, evaluate, fast_cuda, intervals, tensors and tests. `extras = []` omits them all."
     )
     own: Annotated[list[PathText], OneOrMany] = key(
         'Files that you have taken over, such as ["train.py"]: written if missing, else left alone.', []

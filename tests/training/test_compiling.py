@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from cnngen.runtime.training import compiling, graph
+from cnngen.runtime.training.muon import Muon
 from tests.support import build_model, spec_of
 from tests.training import fake_cuda
 
@@ -61,6 +62,23 @@ def test_the_runs_length_chooses_what_is_compiled(limits, said, monkeypatch, cap
     assert [step(torch.tensor(n)).item() for n in range(60)] == list(range(0, 120, 2))
     printed = capsys.readouterr().out
     assert said in printed and printed.count("Compiling") == 1 and printed.count("one CUDA graph") == 2
+
+
+def test_a_falling_rate_does_not_compile_the_step_again(graphs):
+    model = build_model(spec_of([{"conv": 8}]))
+    optimizer = Muon(model, 0.002, (0.9, 0.999), 0.05)
+    scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
+
+    def step(images):
+        optimizer.zero_grad()
+        model(images).sum().backward()
+        optimizer.step()
+
+    fast = graph.compiled(step, optimizer)
+    for _ in range(4):
+        fast(torch.randn(2, 3, 8, 8))
+        scheduler.step()
+    assert sum(graphs) == 1
 
 
 def test_a_run_with_muon_never_imports_the_compiler(project, tmp_path):

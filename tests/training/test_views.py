@@ -167,7 +167,8 @@ def test_folds_do_not_share_views_that_may_mix_images(cached):
 
     head = script.Head(model, script.INPUT, False)
     data.splits["train"].prepared.shared_views = {}
-    for augment, is_shared in ((script.Augment(flip="both"), True), (mix, False)):
+    subclass = type("MixUp", (script.Augment,), {"__call__": staticmethod(mix)})
+    for augment, is_shared in ((script.Augment(flip="both"), True), (mix, False), (subclass(), False)):
         first, second = (script.CachedViews(data.splits["train"], head, 1, nn.Identity(), augment) for _ in range(2))
         assert (first.views[0] is second.views[0]) == is_shared
 

@@ -41,11 +41,13 @@ class Augment:
     # only: views
     @property
     def mixes_images(self) -> bool:
-        return bool(getattr(self, "mosaic", 0))
+        """Whether one image's result may show another. A subclass might add MixUp."""
+        return type(self) is not Augment or bool(getattr(self, "mosaic", 0))
 
     def __call__(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         draws = torch.empty(10, len(images), device=images.device).uniform_(-1, 1)
-        if any(map(vars(self).get, ("flip", "quarter_turns", "rotate", "shift", "zoom", "size", "mosaic"))):
+        moves = ("flip", "quarter_turns", "rotate", "shift", "zoom", "size", "mosaic")
+        if any(getattr(self, name, 0) for name in moves):
             matrices = self.matrices(draws[:7], *(size := images.shape[2:]))
             # only: crop
             if self.size:

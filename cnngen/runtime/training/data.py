@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -103,10 +103,6 @@ def read_images(
     root = Path(config.data).resolve()
     # only: fast_cuda
     (meanwhile := ThreadPoolExecutor(1)).submit(find_device, config.device)  # CUDA takes seconds to start
-    # only: fast_cuda
-    # only: not muon
-    if not trained:
-        meanwhile.submit(__import__, "torch._dynamo")  # and so does this, which torch's optimizers import
     shape, fit = (trained.preprocessing.input, trained.preprocessing.fit) if trained else (shape, fit)
     # only: segmentation or regression
     options = in_order_of(trained.classes, options) if trained else options
@@ -132,7 +128,7 @@ def read_images(
     decode = decoded if config.smoke or config.no_cache else partial(cached, folder=config.cache)
     prepared = decode(manifest, shape, fit)
     # only: crop
-    prepared.at_shape = partial(decode, manifest, fit=fit)
+    prepared.at_shape = cache(partial(decode, manifest, fit=fit))
     prepared.check(config.skip_bad)
     if not trained:
         is_resumed = config.resume and (last := Path(config.out or "", "last.pt")).exists()
@@ -141,7 +137,7 @@ def read_images(
     for split in ("train", "val") if options.task == "detection" and not (trained or config.smoke) else ():
         require_boxes((prepared.samples[row] for row in prepared.splits[split]), split)  # or every epoch would score 0
     # only: fast_cuda
-    meanwhile.shutdown()  # whatever failed there fails again, with its message, when train.py needs it
+    meanwhile.shutdown()  # an error there is raised again when train.py looks for the device
     return prepared
 
 

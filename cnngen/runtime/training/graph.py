@@ -40,6 +40,8 @@ def graphed(step: Any, model: nn.Module, optimizer: Optimizer, config: RunConfig
 def compiled(step: Callable, optimizer: Optimizer) -> Callable:
     torch._dynamo.config.suppress_errors = True  # what cannot be compiled then runs as it is, with a warning
     vars(optimizer)["step"] = torch.compiler.disable(optimizer.step)  # it is fused already
+    # only: muon
+    vars(optimizer)["zero_grad"] = torch.compiler.disable(optimizer.zero_grad)  # or each new rate would recompile
     return torch.compile(step)
 
 
@@ -82,7 +84,7 @@ class GraphedStep:
         # only: repeated_blocks
         self.model = model
         self.modules, self.weights = list(model.modules()), list(model.parameters())
-        self.stream, self.count, self.declined, self.started = torch.cuda.Stream(), 0, False, 0.0
+        self.stream, self.count, self.declined, self.times = torch.cuda.Stream(), 0, False, list[float]()
         self.shapes: list[Any] = []
         self.graph: Any = None
         # A graph would keep a plain number for ever, so it reads each learning rate from a tensor.
@@ -96,7 +98,7 @@ class GraphedStep:
         if constants != self.captured:
             self.decline("a Python value that it depends on has changed, such as the optimizer's momentum")
         if self.declined or shapes != self.shapes:
-            return self.step(*args)
+            return self.fast(*args) if self.declined else self.step(*args)
         for rate, group in zip(self.rates, self.optimizer.param_groups, strict=True):
             rate.fill_(group["lr"])
         self.count += 1
@@ -164,15 +166,18 @@ class GraphedStep:
 
     def compile_if_it_pays(self) -> None:
         """Times ten replays, and starts again with a compiled step if the run is long."""
-        if self.steps and self.count in (10, 20):
+        if self.steps and 10 <= self.count <= 20:
             torch.cuda.synchronize()
-            seconds, self.started = (time.perf_counter() - self.started) / 10 * self.steps, time.perf_counter()
+            self.times.append(time.perf_counter())
+            # The median leaves out a validation that falls between two of them.
+            seconds = self.steps * float(np.median(np.diff(self.times))) if self.count == 20 else 0
             # only: repeated_blocks
-            if self.count == 20 and BLOCKS_FROM_SECONDS < seconds < WHOLE_FROM_SECONDS and repeated_blocks(self.model):
+            if BLOCKS_FROM_SECONDS < seconds < WHOLE_FROM_SECONDS and repeated_blocks(self.model):
                 print("Compiling the model's blocks, which so long a run repays. --no-compile skips this")
                 self.fast = with_compiled_blocks(self.step, self.model)
                 self.steps, self.count, self.graph, self.output = 0, 0, None, None
-            if self.count == 20 and seconds > COMPILE_FROM_SECONDS:
+                return
+            if seconds > COMPILE_FROM_SECONDS:
                 print("Compiling, which so long a run repays. --no-compile skips this")
                 self.fast = compiled(self.step, self.optimizer)
                 self.steps, self.count, self.graph, self.output = 0, 0, None, None

@@ -55,8 +55,10 @@ class CachedViews(Dataset):
         store = self.dataset.prepared.shared_views if isinstance(self.dataset, ImageDataset) else None
         if store is None or (self.augment and getattr(self.augment, "mixes_images", True)):
             return
-        key, rows = (repr(self.augment), repr(self.dataset.task.preprocessing)), len(self.dataset.prepared.samples)
-        self.views = store.setdefault(key, [View(rows, self.head.width) for _ in self.views])
+        key, preprocessing = repr(self.augment), self.dataset.task.preprocessing
+        if key not in store or store[key][0] != preprocessing:  # folds may scale images of over 8 bits differently
+            store[key] = preprocessing, [View(len(self.dataset.prepared.samples), self.head.width) for _ in self.views]
+        self.views = store[key][1]
         self.rows = self.dataset.rows
         # only: regression
         for view in self.views if self.dataset.task.name == "regression" else ():  # each fold has its own scale

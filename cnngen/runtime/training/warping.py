@@ -30,7 +30,10 @@ class Augment:
 
     # only: folds
     # only: views
-    mixes_images = False
+    @property
+    def mixes_images(self) -> bool:
+        """Whether one image's result may show another. A subclass might add MixUp."""
+        return type(self) is not Augment
 
     def __call__(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         # only: flip or rotate or shift or zoom
