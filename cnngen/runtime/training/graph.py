@@ -165,11 +165,10 @@ class GraphedStep:
         return not self.declined
 
     def compile_if_it_pays(self) -> None:
-        """Times ten replays, and starts again with a compiled step if the run is long."""
+        """Starts again with a compiled step if the run is long. It goes by the median of ten steps' times."""
         if self.steps and 10 <= self.count <= 20:
             torch.cuda.synchronize()
             self.times.append(time.perf_counter())
-            # The median leaves out a validation that falls between two of them.
             seconds = self.steps * float(np.median(np.diff(self.times))) if self.count == 20 else 0
             # only: repeated_blocks
             if BLOCKS_FROM_SECONDS < seconds < WHOLE_FROM_SECONDS and repeated_blocks(self.model):
