@@ -70,7 +70,7 @@ def refusal(tmp_path):
         ('[model]\nfreeze = "all"', 4, "does nothing without `weights`"),
         ('[model]\npreset = "resnet"\ndropout = 0.2', 5, "does nothing"),
         ("[model]\ndrop_path = 0.1", 4, "does nothing"),
-        ('[model]\npreset = "vgg16"\nweights = "imagenet"', 5, "torchvision.models.vgg16"),
+        ('[model]\npreset = "vgg19"\nweights = "imagenet"', 5, "torchvision.models.vgg19"),
         ('[model]\npreset = "resnet18"\nweights = "imagenet"\nwidth = 0.5', 6, "would not fit"),
         ('[model]\npreset = "resnet18"\n[params]\ndepth = 3', 6, "Did you mean `depths`?"),
         ("[model]\nlr = 0.1", 4, "belongs under [train]"),
