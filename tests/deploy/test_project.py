@@ -40,6 +40,7 @@ VARIANTS = [
     ("segmentation", {"data": {"size": 99, "fit": "tile"}, "input": [1, 32, 32]}),
     ("detection", {"data": {"size": 99, "fit": "tile"}}),
     ("detection", {"data": {"size": 99, "format": "labelme", "drop": ["a"]}}),
+    ("classification", {"model": {"preset": "convnext_atto"}, "augment": {"crop": 0.8}}),
     ("regression", {"output": {"extras": ["int8", "folds", "tensorboard", "torchrun"], "omit": ["evaluate"]}}),
 ]
 
