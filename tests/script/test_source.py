@@ -51,15 +51,8 @@ CHANGES = {
         **{"class_weights": [1, 2, 3], "backbone_share": 0.5, "views": 2, "min_steps": 9},
     },
     "augment": {
-        **{
-            "enabled": False,
-            "content": "overhead",
-            "flip": "vertical",
-            "rotate": 5.0,
-            "shift": 0.2,
-            "zoom": 0.2,
-            "crop": 0.8,
-        },
+        **{"enabled": False, "content": "overhead", "flip": "vertical", "rotate": 5.0},
+        **{"shift": 0.2, "zoom": 0.2, "crop": 0.8},
         **{"brightness": 0.5, "contrast": 0.5, "saturation": 0.5, "mosaic": 0.5, "gain": 0.5, "noise": 0.5},
     },
     "output": {"line_length": 80, "header": "Copyright", "extras": ["report"], "omit": ["cache"], "own": ["other.py"]},
