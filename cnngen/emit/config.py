@@ -11,7 +11,6 @@ from .paths import path_source
 from .text import comment_lines, commented
 
 AUGMENT_KEYS = ("flip", "quarter_turns", *CHANGES[1:])
-FREEZES = ["none", "partial", "all"]  # with `views`, some layers must be frozen
 TILE_FIELDS = [
     "patches: int | None = None  # in an epoch; None covers the images once, with at least 512 and at most 8,192",
     "object_share: float = 0.5  # of the patches are placed on an object, so that rare ones are seen",
@@ -30,7 +29,8 @@ def config_sections(plan: Plan, out: Path) -> list[list[str]]:
     run += (TILE_FIELDS if plan.network.input_kind is IMAGE else VOLUME_FIELDS) if plan.data.fit.value == "tile" else []
     if "folds" in plan.spec.output.extras:
         run += ["folds: int | None = None  # cross-validate, with a run for each of so many folds"]
-    run += field("freeze", plan.model.freeze, f"Literal{FREEZES[bool(train.views.value):]}")
+    freezes = ["partial", "all"] if train.views.value else ["none", "partial", "all"]  # views need frozen layers
+    run += field("freeze", plan.model.freeze, f"Literal{freezes}")
     run += field("views", train.views) if train.views.value else []
     run += field("min_steps", train.min_steps) if train.min_steps.value > 1 else []
     optimizer = [

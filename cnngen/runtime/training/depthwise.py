@@ -25,10 +25,8 @@ def speed_up_depthwise(model: nn.Module) -> None:
 
 
 def forward(layer: nn.Conv2d, maps: Tensor) -> Tensor:
-    if (
-        not (maps.is_cpu and torch.is_autocast_enabled("cpu") and torch.is_grad_enabled())
-        or torch.compiler.is_compiling()
-    ):
+    has_slow_backward = maps.is_cpu and torch.is_autocast_enabled("cpu") and torch.is_grad_enabled()
+    if not has_slow_backward or torch.compiler.is_compiling():
         return nn.Conv2d.forward(layer, maps)
     dtype = torch.get_autocast_dtype("cpu")
     bias = None if layer.bias is None else layer.bias.to(dtype)

@@ -48,7 +48,7 @@ class SegmentationLoss(nn.Module):
         self.weight, self.terms = nn.Buffer(weight), loss.split("+")
 
     def forward(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        # With a long row for each class, a CPU is three times as fast as with a short one for each pixel.
+        # With few classes, a CPU is much faster on a long row for each class than on a short one for each pixel.
         log_probabilities, targets = outputs.flatten(2).contiguous().log_softmax(1), targets.flatten(1)[:, None]
         truth = (targets == torch.arange(len(self.weight), device=targets.device)[:, None]).float()
         pixels, loss = truth.sum((0, 2)), outputs.new_zeros(())
